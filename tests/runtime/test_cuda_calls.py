@@ -162,3 +162,15 @@ def test_the_entry_for_arrays_that_are_apart_serves_no_others(mock):
     """
     functions = [each.split()[0] for each in run_python(PROLOGUE + script, **mock).splitlines()]
     assert [each == functions[0] for each in functions] == [*[True] * 2, *[False] * 6, *[True] * 2] * 3
+
+
+def test_the_entry_for_one_group_size_serves_no_other(mock):
+    script = """
+        text = "kernel void k(global long *a) { a[get_local_id(0)] = get_local_size(0); }"
+        kernel = poly.Program.from_source(text).build([queue.device], "-group-size=64")["k"]
+        os.environ["MOCK_SLOTS"] = "0"
+        for size, group in [(128, 64), (128, None), (128, 32), (96, 64)] * 3:
+            queue.submit(kernel, x, global_size=size, local_size=group)
+    """
+    functions = [each.split()[0] for each in run_python(PROLOGUE + script, **mock).splitlines()]
+    assert [each == functions[0] for each in functions] == [True, True, False, False, False] * 3

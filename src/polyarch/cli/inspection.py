@@ -156,6 +156,7 @@ def _describe_kernel(kernel: Signature, resources: Mapping[str, "Resources"]) ->
         "strided": kernel.strided,
         "apart": kernel.apart,
         "merge": kernel.merge,
+        "exact_group": kernel.exact_group,
         "registers": measured and measured.registers,
         "local_memory": kernel.local_bytes,
         "private_memory": measured and measured.private_bytes,
@@ -213,7 +214,8 @@ def _all_options(image: dict[str, Any]) -> str:
 
 def _label(kernel: dict[str, Any]) -> str:
     variant = [trait for trait in ("strided", "apart") if kernel[trait]]
-    variant += [f"merge {'x'.join(map(str, kernel['merge']))}"] if kernel["merge"] else []
+    sizes = {"merge": kernel["merge"], "group": kernel["exact_group"]}
+    variant += [f"{label} {'x'.join(map(str, size))}" for label, size in sizes.items() if size]
     return f"{kernel['name']} ({', '.join(variant)})" if variant else str(kernel["name"])
 
 

@@ -9,6 +9,7 @@ IMAGE_FIELDS = ("width", "height", "depth", "format")
 # A CPU thread's scratch memory has this much spare at each end, so that inactive lanes may touch it.
 SCRATCH_PADDING = 1024
 MAX_ALIGNMENT = 128  # of the widest vector type
+APART_ALIGNMENT = 16  # what an `apart` entry may assume of each array
 
 
 class Parameter(NamedTuple):
@@ -60,9 +61,18 @@ class Signature(NamedTuple):
     prints: tuple[str, ...] = ()  # the formats that records in the print buffer refer to by number
     default_group_size: tuple[int, ...] = ()  # by axis, for a launch that gives no `local_size`
     axes: tuple[int, ...] = (0, 1, 2)  # the order in which a CPU's code runs through a group, fastest first
-    # A GPU image may hold a second entry for a kernel, with one of these set.
+    # A GPU image may hold a second entry for a kernel, with any of these set.
     merge: tuple[int, ...] = ()  # the work-items that each thread runs, by axis
     apart: bool = False  # it serves only launches whose written arrays overlap no other
+    exact_group: tuple[int, ...] = ()  # it serves only launches whose groups all have this size, by axis
+
+    @property
+    def is_second_entry(self) -> bool:
+        return bool(self.merge or self.apart or self.exact_group)
+
+    @property
+    def exact_threads(self) -> tuple[int, ...]:
+        return tuple(extent // count for extent, count in zip(self.exact_group, (*self.merge, 1, 1, 1), strict=False))
 
     def to_json(self) -> dict[str, Any]:
         lists = {name: [entry._asdict() for entry in getattr(self, name)] for name in ("parameters", "checks")}

@@ -1,5 +1,6 @@
-"""Copy a module, so that passes may change one and leave the other."""
+"""Copy a module, a function or some blocks, so that passes may change one and leave the other."""
 
+from collections.abc import Sequence
 from copy import copy
 
 from polyarch.ir.model import Block, Function, Module, Value
@@ -15,12 +16,20 @@ def copy_function(function: Function, variables: dict[Value, Value]) -> Function
     result = copy(function)
     result.arguments = list(map(copy, function.arguments))
     values: dict[Value, Value] = dict(zip(function.arguments, result.arguments, strict=True))
-    blocks = {block: Block() for block in function.blocks}
-    for block, new in blocks.items():
-        new.instructions = [instruction.clone(instruction.operands) for instruction in block.instructions]
-        values.update(zip(block.instructions, new.instructions, strict=True))
-    result.blocks = list(blocks.values())
-    for instruction in result.instructions():
-        instruction.operands = [values.get(each) or variables.get(each, each) for each in instruction.operands]
-        instruction.blocks = [blocks[block] for block in instruction.blocks]
+    values |= {each: variables.get(each, each) for each in function.globals()}
+    result.blocks = list(copy_blocks(function.blocks, values).values())
     return result
+
+
+def copy_blocks(blocks: Sequence[Block], values: dict[Value, Value]) -> dict[Block, Block]:
+    """Gives each block's copy. What is in `values` is replaced, and the other instructions' copies join it."""
+    twins = {block: Block() for block in blocks}
+    for block, twin in twins.items():
+        fresh = {each: each.clone(each.operands) for each in block.instructions if each not in values}
+        twin.instructions = list(fresh.values())
+        values.update(fresh.items())
+    for twin in twins.values():
+        for instruction in twin.instructions:
+            instruction.operands = [values.get(each, each) for each in instruction.operands]
+            instruction.blocks = [twins.get(each, each) for each in instruction.blocks]
+    return twins

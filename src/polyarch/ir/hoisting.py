@@ -8,10 +8,9 @@ from collections.abc import Container, Sequence
 from polyarch.ir.bounds import LARGEST_EXTENT, Counter, counter_of, defined_by, length_added, written_index
 from polyarch.ir.builder import Builder
 from polyarch.ir.cfg import Graph, Loop
+from polyarch.ir.copying import copy_blocks
 from polyarch.ir.divergence import is_foreign, reads_other_lanes, waits_for_group
 from polyarch.ir.model import (
-    DIVISIONS,
-    ELEMENTWISE_OPS,
     FALSE,
     TRUE,
     Block,
@@ -21,7 +20,7 @@ from polyarch.ir.model import (
     constant,
     integer_value,
 )
-from polyarch.ir.primitives import CHECK, ELEMENTWISE_INTRINSICS, PRINT_BUFFER, is_call
+from polyarch.ir.primitives import CHECK, PRINT_BUFFER, can_run_early, is_call
 from polyarch.ir.types import I64
 
 _FAR = 4 * LARGEST_EXTENT  # an index that moves this far leaves any array
@@ -196,7 +195,7 @@ class _Hoisting:
             return value
         if value not in self.first:
             self.first[value] = None
-            if _can_run_early(value) and depth < _DEEPEST:
+            if can_run_early(value) and depth < _DEEPEST:
                 operands = [found for each in value.operands if (found := self._at_first(each, depth + 1))]
                 if len(operands) == len(value.operands):
                     self.first[value] = self.builder.append(value.clone(operands))
@@ -208,7 +207,7 @@ class _Hoisting:
             return _ZERO
         if value not in self.steps:
             self.steps[value] = None
-            if _can_run_early(value) and depth < _DEEPEST:
+            if can_run_early(value) and depth < _DEEPEST:
                 steps = [found for each in value.operands if (found := self._step(each, depth + 1))]
                 if len(steps) == len(value.operands):
                     self.steps[value] = self._combine(value, steps)
@@ -237,8 +236,8 @@ class _Hoisting:
 
 def _copy_loop(function: Function, blocks: Sequence[Block], test: Block) -> Block:
     """Copy a loop that is left only from `test`, for a block that has no other way in. Gives the copy's header."""
-    twins = {block: Block() for block in blocks}
-    copies = {each: each.clone(each.operands) for block in blocks for each in block.instructions}
+    copies: dict[Value, Value] = {}
+    twins = copy_blocks(blocks, copies)
     merged: dict[Value, Instruction] = {}
     for user in (each for each in function.instructions() if each not in copies):
         for index, operand in enumerate(user.operands):
@@ -249,20 +248,5 @@ def _copy_loop(function: Function, blocks: Sequence[Block], test: Block) -> Bloc
                 user.operands[index] = merged[operand]
     (after,) = (block for block in test.successors if block not in twins)
     after.instructions[:0] = merged.values()
-    for block, twin in twins.items():
-        twin.instructions = [copies[each] for each in block.instructions]
-        for copy in twin.instructions:
-            copy.operands = [
-                copies.get(each, each) if isinstance(each, Instruction) else each for each in copy.operands
-            ]
-            copy.blocks = [twins.get(each, each) for each in copy.blocks]
     function.blocks += twins.values()
     return twins[blocks[0]]
-
-
-def _can_run_early(instruction: Instruction) -> bool:
-    if instruction.op in DIVISIONS:
-        return (integer_value(instruction.operands[1]) or 0) > 0
-    return instruction.op in ELEMENTWISE_OPS or (
-        instruction.op == "call" and instruction.name in ELEMENTWISE_INTRINSICS
-    )

@@ -5,7 +5,7 @@ These names are stored in portable images, so they are part of the file format.
 
 from collections.abc import Iterable
 
-from polyarch.ir.model import ELEMENTWISE_OPS, Instruction, Value
+from polyarch.ir.model import DIVISIONS, ELEMENTWISE_OPS, Instruction, Value, integer_value
 from polyarch.targets.table import MAX_GROUP_SIZE
 
 # void(): waits for the work-group, and orders its local and global memory accesses.
@@ -107,6 +107,15 @@ def is_elementwise(instruction: Instruction) -> bool:
 def is_pure(instruction: Instruction) -> bool:
     """Whether an instruction's result depends on its operands and the work-item alone, with no effect."""
     return is_elementwise(instruction) or query_of(instruction) is not None
+
+
+def can_run_early(instruction: Instruction) -> bool:
+    """Whether it is cheap arithmetic that is harmless on any operands."""
+    if instruction.op in DIVISIONS:
+        return (integer_value(instruction.operands[1]) or 0) > 0
+    return instruction.op in ELEMENTWISE_OPS or (
+        instruction.op == "call" and instruction.name in ELEMENTWISE_INTRINSICS
+    )
 
 
 def declaration_attributes(name: str) -> tuple[str, str]:

@@ -91,7 +91,7 @@ class Record:
             if omitted == name:
                 raise LaunchError(f"cannot launch '{name}' on {device}: {reason}")
         variants = signatures_named(name, images, f"{holder}, as built for {device},")
-        plain = [each for each in variants if not each.merge and not each.apart]
+        plain = [each for each in variants if not each.is_second_entry]
         signature = next((each for each in plain if each.strided == strided), plain[0])
         if reason := shortfall(signature, device):
             raise LaunchError(f"cannot launch '{name}' on {device}: {reason}")

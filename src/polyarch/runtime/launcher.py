@@ -12,13 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polyarch.errors import KernelError, LaunchError
-from polyarch.fatbinary.signature import IMPLICIT_KINDS, MAX_ALIGNMENT, Parameter, Signature, align_up, slots
+from polyarch.fatbinary.signature import (
+    APART_ALIGNMENT,
+    IMPLICIT_KINDS,
+    MAX_ALIGNMENT,
+    Parameter,
+    Signature,
+    align_up,
+    slots,
+)
 from polyarch.runtime.adapter import Device, Function, Launch, Report, Stream
 from polyarch.runtime.arguments import array_of, binder, check_elements, check_host_array, refusal
 from polyarch.runtime.array import DeviceArray, HostArray, copy_to_device, host_address
 from polyarch.runtime.ranges import Range, check_range, in_language_order
 
-APART_ALIGNMENT = 16
 _SUPPLIERS = {"print": "polyarch.runtime.printing", "checker": "polyarch.runtime.checking"}
 
 Sizes = tuple[Any, Any, Any]  # global_size, local_size and global_offset, as a caller gave them

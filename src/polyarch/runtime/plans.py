@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polyarch.errors import DeviceError, Error
-from polyarch.fatbinary.signature import Parameter, slots
+from polyarch.fatbinary.signature import APART_ALIGNMENT, Parameter, slots
 from polyarch.runtime.adapter import Device
 from polyarch.runtime.adapters.native_cpu import CpuFunction
 from polyarch.runtime.arguments import alignment_on, float_limit, integer_limits, lanes_of, parameter_format
 from polyarch.runtime.array import DATA_OFFSET, DeviceArray, LocalMemory
 from polyarch.runtime.event import Check, Event, Timeline
 from polyarch.runtime.kernel import Kernel
-from polyarch.runtime.launcher import APART_ALIGNMENT, Bound, Launcher, Sizes, failure, overlap, rivals
+from polyarch.runtime.launcher import Bound, Launcher, Sizes, failure, overlap, rivals
 from polyarch.runtime.lock import SETUP_LOCK
 from polyarch.runtime.native import calling, layout, stub
 from polyarch.runtime.native.layout import Operation, Step

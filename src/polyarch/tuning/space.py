@@ -46,7 +46,7 @@ def _groups(device: Device, kernel: Signature, launch: Range, is_group_given: bo
     if kernel.required_group_size or (is_cpu and not kernel.uses_groups):
         return
     if is_group_given:
-        if is_cpu:  # its code gains from knowing the size
+        if kernel.uses_groups and device.build_target.family in ("cpu", "nvidia"):  # the code gains from knowing it
             yield launch.local_size
         return
     # A kernel that can tell its group may have sized its local arrays for the default one.

@@ -118,3 +118,31 @@ def test_one_kernel_takes_its_own_unrolling_and_register_limit():
     entries = ptx(ACCUMULATE + ACCUMULATE.replace(" k(", " other("), "-kernel=k:-unroll=16 -kernel=k:-maxrregcount=40")
     assert entries["__kernel_k"].count("st.global") >= 16 > entries["__kernel_other"].count("st.global")
     assert ".maxnreg 40" in entries["__kernel_k"] and ".maxnreg" not in entries["__kernel_other"]
+
+
+SUM_OF_GROUP = """kernel void k(global const int *x, global int *sums) {
+    local int cell[256];
+    int me = get_local_id(0), size = get_local_size(0);
+    cell[me] = x[get_global_id(0)];
+    for (int reach = 1; reach < size; reach *= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (me % (2 * reach) == 0 && me + reach < size) cell[me] += cell[me + reach];
+    }
+    if (me == 0) sums[get_group_id(0)] = cell[0];
+}"""
+
+
+def test_a_known_group_unrolls_the_loops_over_it():
+    entries = ptx(SUM_OF_GROUP, "-group-size=64 -merge=2")
+    assert [entries[name].count("bar.sync") for name in ("__kernel_k", "__kernel_k__fast")] == [1, 6]
+    assert ".reqntid 32, 1, 1" in entries["__kernel_k__fast"]
+
+
+@pytest.mark.parametrize("options", ["-group-size=64", "-group-size=64 -merge=4", "-group-size=66 -merge=4"])
+@on_gpus
+def test_an_entry_for_one_group_size_serves_no_other(gpu, options):
+    kernel = poly.Program.from_source(SUM_OF_GROUP).build([gpu], options)["k"]
+    for count, group in [(256, 64), (256, 32), (256, 128), (200, 64), (132, 66)]:
+        x, sums = np.arange(count, dtype=np.int32), np.zeros(-(-count // group), np.int32)
+        kernel(x, sums, global_size=count, local_size=group, device=gpu)
+        assert sums.tolist() == np.add.reduceat(x, range(0, count, group)).tolist()

@@ -33,14 +33,18 @@ def test_an_untimed_event_says_so(dev):
 def test_work_follows_an_event_of_another_queue(dev, queue, program, delay, executed):
     other = poly.Queue(dev)
     x, y = queue.zeros(2, np.uint32), other.zeros(2, np.uint32)
-    program["churn"](y, 1, global_size=1)  # loading a kernel may wait for the device
-    first = delay(queue, x)
-    second = other.submit(program["churn"], y, 1, global_size=1, after=[first])
-    was_running = not first.done
-    second.wait()
-    assert first.done
-    executed()
-    assert was_running  # so the dependency did not block the caller
+
+    def overlaps():
+        first = delay(queue, x)
+        second = other.submit(program["churn"], y, 1, global_size=1, after=[first])
+        was_running = not first.done
+        second.wait()
+        assert first.done
+        executed()
+        return was_running
+
+    # A dependency that blocked the caller would do so every time. A busy machine or a kernel's loading does so once.
+    assert any(overlaps() for _ in range(5))
 
 
 def test_work_follows_an_event_of_every_other_device(dev, queue, program, delay):

@@ -9,13 +9,11 @@ from polyarch.errors import CompileError
 from polyarch.fatbinary.signature import MAX_ALIGNMENT, Signature, Slot, slots
 from polyarch.ir import types
 from polyarch.ir.builder import Builder
-from polyarch.ir.model import ATOMIC_OPS, Argument, Block, Global, Instruction, Module, Value
+from polyarch.ir.model import ATOMIC_OPS, Argument, Block, Global, Instruction, Module, Value, constant
 from polyarch.ir.passes import local_layout, rewrite
 from polyarch.ir.primitives import BALLOT, BARRIER, SHUFFLE, SUB_GROUP_BARRIER, SUB_GROUP_OPERATIONS
 from polyarch.ir.types import GLOBAL, I1, I8, I64, LOCAL, PRIVATE
 from polyarch.targets.table import Target
-
-# The widest type, double16, needs this much.
 
 
 class GpuKernel(ABC):
@@ -122,6 +120,8 @@ class GpuKernel(ABC):
 
     def query(self, builder: Builder, query: str, axis: int) -> Value:
         match query:
+            case "local_size" if self.signature.exact_group:
+                return constant(I64, self.signature.exact_threads[axis])
             case "local_id" | "local_size":
                 return builder.resize(self.register(builder, query, axis), I64)
             case "group_id":

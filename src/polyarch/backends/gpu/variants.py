@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from polyarch.backends.gpu.merging import merge_items
-from polyarch.fatbinary.signature import Signature, slots
+from polyarch.fatbinary.signature import APART_ALIGNMENT, Signature, slots
 from polyarch.ir.addresses import linear_address, root_of
 from polyarch.ir.cfg import Graph
 from polyarch.ir.copying import copy_function
@@ -13,19 +13,20 @@ from polyarch.ir.primitives import BARRIER, SUB_GROUP_BARRIER
 from polyarch.ir.types import CONSTANT, GLOBAL
 from polyarch.targets.options import Options
 
-APART_ALIGN = 16
-
 
 def add_variants(
-    module: Module, kernels: Sequence[Signature], options: Options, passes: Sequence[str], may_assume_apart: bool
+    module: Module, kernels: Sequence[Signature], options: Options, passes: Sequence[str], is_final: bool
 ) -> list[Signature]:
+    """Unless the code `is_final`, a driver compiles it again for each launch's needs, and only merging is done here."""
     variants = []
     for kernel in (each for each in kernels if not each.strided):
         function, merge = module.functions[kernel.symbol], options.for_kernel(kernel.name).merge
         merge = (*merge, 1)[:2] if max(merge, default=1) > 1 else ()
-        apart = may_assume_apart and options.optimization > 1 and _gains_from_apart(function, kernel)
-        if merge or apart:
-            variants.append(variant := kernel._replace(symbol=f"{kernel.symbol}__fast", merge=merge, apart=apart))
+        apart = is_final and options.optimization > 1 and _gains_from_apart(function, kernel)
+        group = _exact_group(kernel, merge) if is_final else ()
+        variant = kernel._replace(symbol=f"{kernel.symbol}__fast", merge=merge, apart=apart, exact_group=group)
+        if variant.is_second_entry:
+            variants.append(variant)
             module.functions[variant.symbol] = function = copy_function(function, {})
             function.name = variant.symbol
             if apart:
@@ -35,6 +36,13 @@ def add_variants(
     if merged := [variant.symbol for variant in variants if variant.merge]:
         run_passes_on(module, merged, passes)
     return [*kernels, *variants]
+
+
+def _exact_group(kernel: Signature, merge: Sequence[int]) -> tuple[int, ...]:
+    """Loops over a group of a known size unroll, and merged work-items' tests of their ids fold."""
+    group = kernel.default_group_size
+    is_whole = not any(extent % count for extent, count in zip(group, merge, strict=False))
+    return group if kernel.uses_groups and is_whole else ()
 
 
 def _arrays(function: Function, kernel: Signature) -> dict[Argument, bool]:
@@ -54,7 +62,7 @@ def _assume_apart(function: Function, kernel: Signature) -> None:
     )
     for argument, is_written in _arrays(function, kernel).items():
         promise = "noalias readonly" if not is_written else "" if synchronises else "noalias"
-        argument.attributes = f"{promise} align {APART_ALIGN}"
+        argument.attributes = f"{promise} align {APART_ALIGNMENT}"
 
 
 def _gains_from_apart(function: Function, kernel: Signature) -> bool:
@@ -78,7 +86,7 @@ def _gains_from_apart(function: Function, kernel: Signature) -> bool:
             is_aligned = all(
                 value in arrays or factor % (2 * access.accessed_type.size) == 0 for value, _, factor in terms
             )
-            if is_aligned and access.align < APART_ALIGN and (access.op, terms) in bases:
+            if is_aligned and access.align < APART_ALIGNMENT and (access.op, terms) in bases:
                 return True
             bases.add((access.op, terms))
     return False

@@ -17,10 +17,10 @@ from polyarch.targets.table import Target
 
 
 def generate(module: Module, kernels: Sequence[Signature], target: Target, options: Options) -> Generated:
-    kernels = add_variants(module, kernels, options, SIMPLIFY, may_assume_apart=True)
+    kernels = add_variants(module, kernels, options, SIMPLIFY, is_final=True)
     for kernel in kernels:
         function, own = module.functions[kernel.symbol], options.for_kernel(kernel.name)
-        if own.unroll:
+        if own.unroll or options.optimization > 1:
             unroll_inner_loops(function, own.unroll)
         if own.max_registers != options.max_registers:
             function.attributes += f' "nvvm.maxnreg"="{own.max_registers}"'

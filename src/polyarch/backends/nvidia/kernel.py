@@ -42,6 +42,8 @@ class NvidiaKernel(GpuKernel):
                 argument.attributes = argument.attributes.replace("noalias", "")
         if self.signature.required_group_size:
             self.function.attributes += f' "nvvm.maxntid"="{math.prod(self.signature.required_group_size)}"'
+        if threads := self.signature.exact_threads:
+            self.function.attributes += f' "nvvm.reqntid"="{",".join(map(str, threads))}"'
 
     def register(self, builder: Builder, query: str, axis: int) -> Value:
         return builder.call(f"llvm.nvvm.read.ptx.sreg.{_REGISTERS[query]}.{'xyz'[axis]}", I32)

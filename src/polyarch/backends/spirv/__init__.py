@@ -35,7 +35,7 @@ def passes(options: Options) -> Sequence[str]:
 
 
 def generate(module: Module, kernels: Sequence[Signature], target: Target, options: Options) -> Generated:
-    kernels = add_variants(module, kernels, options, passes(options), may_assume_apart=False)
+    kernels = add_variants(module, kernels, options, passes(options), is_final=False)
     move_constants_to_global_memory(module)
     assembler, lowered = Assembler(), []
     variables = Variables(assembler, module)

@@ -112,7 +112,9 @@ class GridFunction(Function):
     def fits(self, launch: Range) -> bool:
         if not launch.local_size:
             return True
-        merge = self._merge
+        merge, exact = self._merge, self.signature.exact_group
+        if exact and (launch.local_size != exact or any(map(operator.mod, launch.global_size, exact))):
+            return False
         # Where the kernel can tell its groups, each must be made of whole threads, those at the edges too.
         sizes = (launch.local_size, launch.global_size) if self.signature.uses_groups else (launch.local_size,)
         is_whole = not any(extent % count for each in sizes for extent, count in zip(each, merge, strict=True))
