@@ -1,6 +1,6 @@
 """Find a work-item's accesses to neighbouring elements, such as a vector's lanes, which are cheaper made together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from polyarch.backends.cpu.atomics import updates_one_element
@@ -47,11 +47,29 @@ def goes_down_a_column(access: Instruction, shapes: Shapes) -> bool:
     return is_counter and factor == type.size and shapes[value].is_uniform_in_row
 
 
+class Access(NamedTuple):
+    offset: int
+    position: int
+    instruction: Instruction
+
+    def overlaps(self, other: "Access") -> bool:
+        low, high = sorted([self, other])
+        return low.offset + low.instruction.accessed_type.size > high.offset
+
+
 class Bundle(NamedTuple):
     """Loads are all made where the first stands, and stores where the last does. That one leads."""
 
     leader: Instruction
     places: dict[Instruction, int]  # in elements from the lowest
+    is_flat: bool = False  # whether its elements keep their order in memory; see `flat.py`
+
+    @classmethod
+    def of(cls, accesses: Sequence[Access]) -> "Bundle":
+        """`accesses` are in the order of their addresses."""
+        first, size = accesses[0], accesses[0].instruction.accessed_type.size
+        leader = (min if first.instruction.op == "load" else max)(accesses, key=lambda each: each.position)
+        return cls(leader.instruction, {each.instruction: (each.offset - first.offset) // size for each in accesses})
 
     @classmethod
     def alone(cls, access: Instruction) -> "Bundle":
@@ -67,37 +85,29 @@ class Bundle(NamedTuple):
         return self.places[self.leader] * self.leader.accessed_type.size
 
 
-class _Access(NamedTuple):
-    offset: int
-    position: int
-    instruction: Instruction
-
-    def overlaps(self, other: "_Access") -> bool:
-        low, high = sorted([self, other])
-        return low.offset + low.instruction.accessed_type.size > high.offset
-
-
-def find_bundles(shapes: Shapes, most_bytes: int = CHUNK_BYTES) -> dict[Instruction, Bundle]:
+def find_bundles(
+    shapes: Shapes, taken: Container[Instruction] = (), most_bytes: int = CHUNK_BYTES
+) -> dict[Instruction, Bundle]:
     bundles = (
         bundle
         for block in shapes.graph.order
-        for run in _movable_runs(block)
-        for bundle in _neighbours(run, shapes, most_bytes)
+        for run in movable_runs(block)
+        for bundle in _neighbours([each for each in run if each.instruction not in taken], shapes, most_bytes)
     )
     return {member: bundle for bundle in bundles for member in bundle.places}
 
 
-def _movable_runs(block: Block) -> Iterator[list[_Access]]:
+def movable_runs(block: Block) -> Iterator[list[Access]]:
     """Loads, or stores, from one base, with nothing between them that they could not be moved past."""
-    loads: dict[frozenset[Term], list[_Access]] = {}
-    stores: list[_Access] = []
+    loads: dict[frozenset[Term], list[Access]] = {}
+    stores: list[Access] = []
     stored: frozenset[Term] | None = None
     for position, instruction in enumerate(block.instructions):
         if is_pure(instruction) or instruction.op == "phi":
             continue
         is_plain = instruction.op in ("load", "store") and not instruction.is_ordered
         terms, offset = linear_address(instruction.address) if is_plain else (frozenset(), 0)
-        access = _Access(offset, position, instruction)
+        access = Access(offset, position, instruction)
         if is_plain and instruction.address.type.space == CONSTANT:
             loads.setdefault(terms, []).append(access)
             continue
@@ -113,8 +123,8 @@ def _movable_runs(block: Block) -> Iterator[list[_Access]]:
             stored = terms
 
 
-def _neighbours(run: Sequence[_Access], shapes: Shapes, most_bytes: int) -> Iterator[Bundle]:
-    windows: list[list[_Access]] = []
+def _neighbours(run: Sequence[Access], shapes: Shapes, most_bytes: int) -> Iterator[Bundle]:
+    windows: list[list[Access]] = []
     for access in sorted(run):
         type, stride = access.instruction.accessed_type, shapes[access.instruction.address].stride
         step = element_step(stride, type)
@@ -127,27 +137,21 @@ def _neighbours(run: Sequence[_Access], shapes: Shapes, most_bytes: int) -> Iter
             windows[-1].append(access)
         else:
             windows.append([access])
-    for window in windows:
-        if len(window) > 1:
-            first, size = window[0], window[0].instruction.accessed_type.size
-            leader = (min if first.instruction.op == "load" else max)(window, key=lambda each: each.position)
-            yield Bundle(
-                leader.instruction, {each.instruction: (each.offset - first.offset) // size for each in window}
-            )
+    return (Bundle.of(window) for window in windows if len(window) > 1)
 
 
-def _continues(window: Sequence[_Access], access: _Access, room: int) -> bool:
+def _continues(window: Sequence[Access], access: Access, room: int) -> bool:
     size, distance = access.instruction.accessed_type.size, access.offset - window[0].offset
     if size != window[0].instruction.accessed_type.size or distance % size or distance + size > room:
         return False
     return access.instruction.op == "load" or access.offset == window[-1].offset + size
 
 
-def merge_narrow_accesses(function: Function, shapes: Shapes) -> None:
+def merge_narrow_accesses(function: Function, shapes: Shapes, taken: Container[Instruction]) -> None:
     """Access neighbouring bytes and shorts as one word. Shifting them out is cheaper than shuffling them."""
     bundles = {
         member: bundle
-        for member, bundle in find_bundles(shapes, most_bytes=4).items()
+        for member, bundle in find_bundles(shapes, taken, most_bytes=4).items()
         if bundle.span * member.accessed_type.size in (2, 4)
     }
     words: dict[Instruction, Value] = {}

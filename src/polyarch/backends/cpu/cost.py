@@ -13,6 +13,7 @@ from polyarch.backends.cpu.bundles import (
     goes_down_a_column,
     is_scattered,
 )
+from polyarch.backends.cpu.flat import find_flat_bundles, piece_length
 from polyarch.backends.cpu.flow import is_structured
 from polyarch.backends.cpu.frame import Item
 from polyarch.backends.cpu.lanes import Gang
@@ -60,8 +61,9 @@ class Version(NamedTuple):
     bundles: Mapping[Instruction, Bundle]
 
     @classmethod
-    def of(cls, gang: Gang, shapes: Shapes) -> "Version":
-        return cls(gang, shapes, find_bundles(shapes))
+    def of(cls, gang: Gang, shapes: Shapes, is_full: bool = False) -> "Version":
+        flat = find_flat_bundles(shapes) if is_full else {}
+        return cls(gang, shapes, find_bundles(shapes, flat) | flat)
 
 
 class Plan(NamedTuple):
@@ -122,7 +124,8 @@ def plan_region(region: Region, item: Item, limits: Limits, target: Target, opti
     def version(columns: int, rows: int) -> Version:
         ids = item.shapes(rows > 1)
         ids[item.z] = ids[item.z]._replace(by_row=False)
-        return Version.of(Gang(width, columns, rows), Shapes(function, ids, width * columns, "all", region.hints))
+        shapes = Shapes(function, ids, width * columns, "all", region.hints)
+        return Version.of(Gang(width, columns, rows), shapes, is_full=True)
 
     # A routine tests its own guards, and most of the time is spent in it.
     if any(name.startswith(ROUTINE_PREFIX) for name in function.callees()):
@@ -240,7 +243,10 @@ def _vector_cost(instruction: Instruction, scalar: float, version: Version, targ
     if instruction.is_ordered:
         return width * (scalar + 0.5)
     if instruction.op in ("load", "store"):
-        sharers = len(version.bundles[instruction].places) if instruction in version.bundles else 1
+        bundle = version.bundles.get(instruction) or Bundle.alone(instruction)
+        if bundle.is_flat:
+            return width / piece_length(bundle, shapes, width)
+        sharers = len(bundle.places)
         if sharers == 1 and (table := find_table(instruction, shapes, target, width)):
             return 4 + table.vectors
         if is_scattered(instruction, shapes):

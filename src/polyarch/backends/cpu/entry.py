@@ -22,6 +22,7 @@ from polyarch.backends.cpu.cost import (
     runs_once,
     vector_width,
 )
+from polyarch.backends.cpu.flat import find_flat_bundles
 from polyarch.backends.cpu.frame import GROUP_CAPACITY, Item, Scratch
 from polyarch.backends.cpu.invariants import hoist_loads
 from polyarch.backends.cpu.items import ItemLoops
@@ -264,7 +265,8 @@ class _Entry:
         kernel, known = self.kernel, self.known
         shapes = Shapes(kernel, self.item.shapes(by_row=False), self.width)
         hoist_loads(shapes)
-        merge_narrow_accesses(kernel, shapes)
+        full = Shapes(kernel, self.item.shapes(by_row=False), self.width, "all")
+        merge_narrow_accesses(kernel, shapes, find_flat_bundles(full))
         widen_indices(kernel, shapes)
         if limits.rows > 1 and self.signature.uses_groups:
             steps = {known["group_id.0"]: constant(I64, 1), known["first_id.0"]: known["local_size.0"]}

@@ -5,6 +5,7 @@ from functools import partial
 
 from polyarch.backends.cpu.atomics import as_one_update, lane_by_lane, updates_one_element
 from polyarch.backends.cpu.bundles import CHUNK_BYTES, WIDEST_SHUFFLED_STEP, Bundle, element_step, goes_down_a_column
+from polyarch.backends.cpu.flat import is_contiguous, piece_length
 from polyarch.backends.cpu.frame import CACHE_LINE, Scratch
 from polyarch.backends.cpu.lanes import Lanes, Mask
 from polyarch.backends.cpu.streaming import Streams
@@ -39,6 +40,7 @@ class Memory:
             self._across_rows(access, length)
             return
         ways = self._ordered_ways if access.is_ordered else self._load_ways if access.op == "load" else self._store_ways
+        ways = self._flat_ways if bundle.is_flat else ways
         columns, results = self.gang.columns, [member.type for member in bundle.places if member.type is not VOID]
         loaded = [self._choose(ways(bundle, row, mask), results) for row in rows]
         for index, member in enumerate(bundle.places if results else ()):
@@ -321,6 +323,50 @@ class Memory:
         for member in bundle.places:
             for column in zip(*(lanes.vectors(each, row) for each in member.operands), self._active(mask), strict=True):
                 builder.call("llvm.masked.scatter", VOID, *column)
+        return []
+
+    # Elements that keep their order
+
+    def _flat_ways(self, bundle: Bundle, row: int, mask: Mask) -> list[Way]:
+        access, size = bundle.leader, bundle.leader.accessed_type.size
+        if access.op == "load":
+            return [(None, partial(self._load_flat, bundle, row))]
+        ways: list[Way] = [(None, partial(self._store_flat, bundle, row, False))]
+        if access in self.streams.stores and is_contiguous(bundle, self.lanes.shapes):
+            pays = self.streams.pays(self.builder, self._column_starts(bundle, row, 1)[0], bundle.span * size)
+            ways.insert(0, (pays, partial(self._store_flat, bundle, row, True)))
+        return ways
+
+    def _flat_pieces(self, bundle: Bundle, row: int) -> tuple[int, list[list[Value]]]:
+        """Their length, and their addresses for each column of each member."""
+        width, span, size = self.gang.width, bundle.span, bundle.leader.accessed_type.size
+        length, starts = piece_length(bundle, self.lanes.shapes, width), self._lane_addresses(bundle.leader, row, None)
+        firsts = ((column * span + place) * width for place in range(span) for column in range(self.gang.columns))
+        return length, [
+            [
+                self.builder.offset(starts[element // span], element % span * size - bundle.lead)
+                for element in range(first, first + width, length)
+            ]
+            for first in firsts
+        ]
+
+    def _load_flat(self, bundle: Bundle, row: int) -> list[Value]:
+        builder, (length, pieces) = self.builder, self._flat_pieces(bundle, row)
+        type, align = types.vector(bundle.leader.type, length), bundle.leader.align
+        return [builder.concatenate([builder.load(type, each, align) for each in addresses]) for addresses in pieces]
+
+    def _store_flat(self, bundle: Bundle, row: int, is_streamed: bool) -> list[Value]:
+        builder, (length, pieces) = self.builder, self._flat_pieces(bundle, row)
+        vectors = [vector for member in bundle.places for vector in self.lanes.vectors(member.operands[0], row)]
+        columns = self.gang.columns
+        # In the order of their addresses, which lets the processor fill a line at a time.
+        for index in sorted(range(len(vectors)), key=lambda index: index % columns):
+            for start, address in zip(range(0, self.gang.width, length), pieces[index], strict=True):
+                piece = builder.shuffle(vectors[index], None, range(start, start + length))
+                if is_streamed:
+                    self.streams.store(builder, piece, address)
+                else:
+                    builder.store(piece, address, bundle.leader.align)
         return []
 
     # Atomic and volatile accesses

@@ -49,7 +49,8 @@ def _divergent_loops(shapes: Shapes) -> Iterator[Remark]:
 
 def _on_access(access: Instruction, version: Version, target: Target) -> str:
     is_lookup = access not in version.bundles and find_table(access, version.shapes, target, version.gang.width)
-    if is_lookup or not is_scattered(access, version.shapes):
+    is_flat = access in version.bundles and version.bundles[access].is_flat
+    if is_lookup or is_flat or not is_scattered(access, version.shapes):
         return ""
     if access.is_ordered:
         return "scalar fallback: an atomic or volatile access is made for one work-item at a time"
