@@ -1,4 +1,4 @@
-"""All but the last of these build and read PTX, and need no GPU."""
+"""Most of these build and read PTX, and need no GPU."""
 
 import re
 from itertools import groupby
@@ -92,3 +92,20 @@ def test_the_low_bytes_of_a_float_are_stored_as_bits(device):
     poly.Program.from_source(source)["k"](x, y, *outputs, global_size=1, device=device)
     wanted = [(x + 1).view("u1")[0], (x * 3).view("u2")[0], (y + 1).view("u4")[0]]
     assert [each[0] for each in outputs] == wanted
+
+
+def test_a_square_root_calls_no_routine():
+    source = "kernel void k(global float *a) { a[0] = sqrt(a[1]); }"
+    assert "CALL" not in assembly(image(source, "sm_90"))
+    assert "sqrt.approx" in outcome(source, "sm_90", "-cl-fast-relaxed-math").stages["ptx"]
+
+
+@pytest.mark.parametrize("gpu", poly.devices("cuda:*"), ids=str)
+def test_the_square_root_of_every_float_is_rounded_correctly(gpu):
+    # `one` hides from LLVM that the double is a float's, whose root it would take in single precision.
+    source = """kernel void k(global uint *wrong, double one) {
+        float x = as_float((uint)get_global_id(0)), got = sqrt(x), wanted = sqrt(x * one);
+        if (isnan(wanted) ? !isnan(got) : as_uint(got) != as_uint(wanted)) atomic_inc(wrong);
+    }"""
+    poly.Program.from_source(source)["k"](wrong := np.zeros(1, np.uint32), 1.0, global_size=2**32, device=gpu)
+    assert not wrong[0]

@@ -36,6 +36,8 @@ def device_knobs(device: Device, kernel: Signature, launch: Range, is_group_give
         return [[(), *gangs, own("-vector-width=1")], knob("-group-size=", groups)]
     merges = [each for each in _MERGES if not kernel.sub_group_size and (each[1] == 1 or launch.global_size[1] > 1)]
     knobs = [knob("-merge=", merges), knob("-group-size=", groups)]
+    if is_group_given:  # knowing its size changes which merge is best
+        knobs = [[merge + group for group in knobs[1] for merge in knobs[0]]]
     if target.family == "nvidia":
         knobs += [knob(spelling, [[each] for each in values]) for spelling, values in _NVIDIA_KNOBS.items()]
     return knobs

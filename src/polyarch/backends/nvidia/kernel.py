@@ -16,6 +16,7 @@ from polyarch.targets.table import KIB
 INSTRUCTIONS = {library_name("rsqrt", ["float32"]): "llvm.nvvm.rsqrt.approx.f"}
 
 _MAX_STATIC_LOCAL_BYTES = 48 * KIB
+_RELAXED = {"afn", "fast"}
 _REGISTERS = {"local_id": "tid", "local_size": "ntid", "group_id": "ctaid"}
 _SCOPES = {"subgroup": 'syncscope("block")', "workgroup": 'syncscope("block")', "device": 'syncscope("device")'}
 
@@ -86,6 +87,8 @@ class NvidiaKernel(GpuKernel):
         return old
 
     def select_instruction(self, builder: Builder, instruction: Instruction) -> Value | None:
+        if instruction.name == "llvm.sqrt" and instruction.type is F32 and not _RELAXED & {*instruction.flags.split()}:
+            return _square_root(builder, *instruction.operands)
         if instruction.op == "call":
             instruction.name = INSTRUCTIONS.get(instruction.name, instruction.name)
         elif instruction.op == "fdiv" and instruction.type.scalar is F32 and "fpmath" in (instruction.metadata or ()):
@@ -95,6 +98,18 @@ class NvidiaKernel(GpuKernel):
             if instruction.type.scalar is I64:
                 instruction.operands[1] = builder.binary("and", instruction.operands[1], 63)
         return None
+
+
+def _square_root(builder: Builder, x: Value) -> Value:
+    """Rounded correctly, with no branch. The assembler's own calls a slow routine for zero and for negative numbers."""
+    is_tiny = builder.compare("olt", x, 2.0**-100)
+    scaled = builder.select(is_tiny, builder.binary("fmul", x, 2.0**64), x)
+    inverse = builder.call("llvm.nvvm.rsqrt.approx.ftz.f", F32, scaled)
+    estimate = builder.binary("fmul", scaled, inverse)
+    excess = builder.intrinsic("fma", builder.emit("fneg", F32, estimate), estimate, scaled)
+    root = builder.intrinsic("fma", excess, builder.binary("fmul", inverse, 0.5), estimate)
+    is_its_own_root = builder.fold("or", [builder.compare("oeq", x, each) for each in (0, math.inf)])
+    return builder.select(is_its_own_root, x, builder.select(is_tiny, builder.binary("fmul", root, 2.0**-32), root))
 
 
 def _divide_within_two_ulps(builder: Builder, dividend: Value, divisor: Value) -> Value:
