@@ -1,6 +1,6 @@
 """Find a work-item's accesses to neighbouring elements, such as a vector's lanes, which are cheaper made together."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from polyarch.backends.cpu.atomics import updates_one_element
@@ -147,13 +147,13 @@ def _continues(window: Sequence[Access], access: Access, room: int) -> bool:
     return access.instruction.op == "load" or access.offset == window[-1].offset + size
 
 
-def merge_narrow_accesses(function: Function, shapes: Shapes, taken: Container[Instruction]) -> None:
+def narrow_bundles(shapes: Shapes, taken: Container[Instruction] = ()) -> dict[Instruction, Bundle]:
+    bundles = find_bundles(shapes, taken, most_bytes=4).items()
+    return {member: bundle for member, bundle in bundles if bundle.span * member.accessed_type.size in (2, 4)}
+
+
+def merge_narrow_accesses(function: Function, bundles: Mapping[Instruction, Bundle]) -> None:
     """Access neighbouring bytes and shorts as one word. Shifting them out is cheaper than shuffling them."""
-    bundles = {
-        member: bundle
-        for member, bundle in find_bundles(shapes, taken, most_bytes=4).items()
-        if bundle.span * member.accessed_type.size in (2, 4)
-    }
     words: dict[Instruction, Value] = {}
 
     def lower(builder: Builder, access: Instruction) -> Value | None:
@@ -175,5 +175,4 @@ def merge_narrow_accesses(function: Function, shapes: Shapes, taken: Container[I
             builder.store(words[leader], builder.offset(access.address, -bundle.lead), access.align)
         return undefined(VOID)
 
-    if bundles:
-        rewrite(function, lower)
+    rewrite(function, lower)

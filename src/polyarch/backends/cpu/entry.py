@@ -11,7 +11,7 @@ from typing import NamedTuple
 from polyarch.backends.checks import abandon_waits
 from polyarch.backends.cpu.atomics import avoid_locks
 from polyarch.backends.cpu.axes import order_axes
-from polyarch.backends.cpu.bundles import merge_narrow_accesses
+from polyarch.backends.cpu.bundles import merge_narrow_accesses, narrow_bundles
 from polyarch.backends.cpu.cost import (
     Limits,
     OneByOne,
@@ -265,8 +265,9 @@ class _Entry:
         kernel, known = self.kernel, self.known
         shapes = Shapes(kernel, self.item.shapes(by_row=False), self.width)
         hoist_loads(shapes)
-        full = Shapes(kernel, self.item.shapes(by_row=False), self.width, "all")
-        merge_narrow_accesses(kernel, shapes, find_flat_bundles(full))
+        if narrow_bundles(shapes):
+            flat = find_flat_bundles(Shapes(kernel, self.item.shapes(by_row=False), self.width, "all"))
+            merge_narrow_accesses(kernel, narrow_bundles(shapes, flat))
         widen_indices(kernel, shapes)
         if limits.rows > 1 and self.signature.uses_groups:
             steps = {known["group_id.0"]: constant(I64, 1), known["first_id.0"]: known["local_size.0"]}
