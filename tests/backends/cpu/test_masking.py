@@ -162,3 +162,18 @@ def test_a_load_leaves_a_loop_only_if_it_would_be_made_and_cannot_change(build):
     a, trips = np.zeros((50, 3), np.int32), np.arange(50, dtype=np.int32) % 5
     kernel(a, a, trips, 1 << 50, global_size=50)
     assert a.tolist() == [[count, sum(range(count)), 0] for count in trips]
+
+
+@pytest.mark.parametrize(("narrow", "dtype"), [("uchar", np.uint8), ("ushort", np.uint16), ("uint", np.uint32)])
+@pytest.mark.parametrize("store", ["out[4 * i]", "if (get_sub_group_local_id() == 0) out[4 * i]"])
+@pytest.mark.parametrize("options", ["", "-vector-width=2", "-vector-width=4", "-group-size=4"])
+def test_a_narrowed_value_in_one_lane_leaves_its_neighbours(narrow, dtype, store, options):
+    source = f"""kernel void k(global ulong *a, global {narrow} *out) {{
+        size_t i = get_local_id(0);
+        {store} = a[i] >> 3;
+    }}"""
+    a, out = np.arange(64, dtype=np.uint64) * 0x0123456789ABCDEF, np.ones((64, 4), dtype)
+    expected, stored = out.copy(), slice(None, None, 32 if store.startswith("if") else 1)
+    expected[stored, 0] = (a >> 3).astype(dtype)[stored]
+    poly.Program.from_source(source).build([CPU], options)["k"](a, out, global_size=64, local_size=64)
+    assert np.array_equal(out, expected)

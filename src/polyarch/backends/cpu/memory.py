@@ -14,7 +14,7 @@ from polyarch.backends.cpu.transposition import by_element, by_lane
 from polyarch.fatbinary.signature import SCRATCH_PADDING
 from polyarch.ir import types
 from polyarch.ir.model import Instruction, Poison, Value, constant, undefined
-from polyarch.ir.types import I1, I32, I64, LOCAL, VOID, Type
+from polyarch.ir.types import F32, I1, I32, I64, LOCAL, VOID, Type
 
 _READ_DATA_SOON = (0, 3, 1)
 
@@ -292,12 +292,22 @@ class Memory:
 
     def _store_some(self, store: Instruction, value: Value, address: Value, wanted: Value) -> None:
         if not self._is_padded(store):
-            self.builder.call("llvm.masked.store", VOID, value, address, wanted)
+            self.builder.call("llvm.masked.store", VOID, self._hide_truncation(value), address, wanted)
             return
         # A later load cannot take its value from a masked store. `volatile` stops LLVM from making this into one.
         old = self.builder.load(value.type, address, store.align)
         old.flags = "volatile" if self.target.has_mask_registers else ""
         self.builder.store(self.builder.select(wanted, value, old), address, store.align)
+
+    def _hide_truncation(self, value: Value) -> Value:
+        """If a mask turns out to have one lane, LLVM 22 stores that lane as it was before it was truncated."""
+        builder, type = self.builder, value.type
+        if not self.target.has_mask_registers or type.scalar.kind == "float" or type.scalar.size == 8:
+            return value
+        whole = value if type.size >= F32.size else builder.concatenate([value, value])
+        floats = builder.cast("bitcast", whole, types.vector(F32, whole.type.size // F32.size))
+        fenced = builder.cast("bitcast", builder.intrinsic("arithmetic.fence", floats), whole.type)
+        return builder.shuffle(fenced, None, range(type.count))
 
     def _store_chunks(self, bundle: Bundle, row: int, mask: Mask) -> list[Value]:
         addresses = [self.builder.offset(each, -bundle.lead) for each in self._lane_addresses(bundle.leader, row, None)]
