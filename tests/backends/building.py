@@ -6,8 +6,10 @@ from importlib import import_module
 
 import pytest
 
+from polyarch.backends import cpu, nvidia
 from polyarch.driver.build import build
 from polyarch.driver.sources import source_from_text
+from polyarch.ir.llvm import run_passes
 from polyarch.targets.options import plan_targets
 from polyarch.targets.table import TARGETS
 
@@ -57,3 +59,19 @@ def validate_spirv(result):
     for each in result.images:
         verdict = subprocess.run(["spirv-val", "-"], input=each.code, capture_output=True, check=False)
         assert verdict.returncode == 0, (verdict.stderr + verdict.stdout).decode()
+
+
+def count_blocks_added_on_cpu(transform, monkeypatch):
+    """Put a GPU's pass before the CPU's back end, to run it with no GPU. Each kernel adds a count to the list."""
+    backend, counts = cpu.BACKEND, []
+
+    def generate(module, kernels, target, options):
+        for function in (module.functions[each.symbol] for each in kernels):
+            before = len(function.blocks)
+            transform(function)
+            counts.append(len(function.blocks) - before)
+        return backend.generate(run_passes(module, backend.passes(options)), kernels, target, options)
+
+    monkeypatch.setattr(cpu, "BACKEND", backend._replace(passes=nvidia.passes, generate=generate))
+    monkeypatch.setenv("POLYARCH_CACHE_SIZE", "0")
+    return counts

@@ -109,3 +109,9 @@ def test_the_square_root_of_every_float_is_rounded_correctly(gpu):
     }"""
     poly.Program.from_source(source)["k"](wrong := np.zeros(1, np.uint32), 1.0, global_size=2**32, device=gpu)
     assert not wrong[0]
+
+
+def test_an_atomic_whose_result_is_unused_does_not_wait_unless_a_fence_orders_it():
+    assert "red.global.add" in ptx("atomic_inc(a + a[9]);")
+    assert "red." not in ptx("a[1] = atomic_inc(a + a[9]);")
+    assert "red." not in ptx("atomic_inc(a + a[9]); mem_fence(CLK_GLOBAL_MEM_FENCE); a[1] = a[2];")

@@ -5,7 +5,7 @@ These names are stored in portable images, so they are part of the file format.
 
 from collections.abc import Iterable
 
-from polyarch.ir.model import DIVISIONS, ELEMENTWISE_OPS, Instruction, Value, integer_value
+from polyarch.ir.model import DIVISIONS, ELEMENTWISE_OPS, Constant, Instruction, Value, integer_value
 from polyarch.targets.table import MAX_GROUP_SIZE
 
 # void(): waits for the work-group, and orders its local and global memory accesses.
@@ -109,8 +109,13 @@ def is_pure(instruction: Instruction) -> bool:
     return is_elementwise(instruction) or query_of(instruction) is not None
 
 
+def is_slow(instruction: Instruction) -> bool:
+    is_long_division = instruction.op in DIVISIONS and not isinstance(instruction.operands[1], Constant)
+    return is_long_division or instruction.op in ("fdiv", "frem") or instruction.name == "llvm.sqrt"
+
+
 def can_run_early(instruction: Instruction) -> bool:
-    """Whether it is cheap arithmetic that is harmless on any operands."""
+    """Whether it is arithmetic that is harmless on any operands."""
     if instruction.op in DIVISIONS:
         return (integer_value(instruction.operands[1]) or 0) > 0
     return instruction.op in ELEMENTWISE_OPS or (

@@ -1,17 +1,14 @@
-"""Striding loops are unrolled for NVIDIA. The pass is also put before the CPU's back end, to run it with no GPU."""
+"""What is unrolled for NVIDIA: striding loops, and loops over private arrays."""
 
 import itertools
 import re
 
 import numpy as np
 import pytest
-from backends.building import outcome
+from backends.building import backend_of, count_blocks_added_on_cpu, image, outcome
 
 import polyarch as poly
-from polyarch.backends import cpu
-from polyarch.backends.contract import SIMPLIFY
 from polyarch.backends.gpu.unrolling import unroll_inner_loops
-from polyarch.ir.llvm import run_passes
 
 BODY = "sum = sum * 3 + x[i & 255]; if (sum & 4) out[1] += i;"
 # Each loop, with the values that its counter takes.
@@ -54,16 +51,7 @@ def loads(loop, *options):
 def build_unrolled(text, device, count, monkeypatch):
     if device.adapter == "cuda":
         return poly.Program.from_source(text).build([device], f"-unroll={count}")
-    backend, growth = cpu.BACKEND, []
-
-    def generate(module, kernels, target, options):
-        function = module.functions[kernels[0].symbol]
-        before = len(function.blocks)
-        unroll_inner_loops(function, count)
-        growth.append(len(function.blocks) - before)
-        return backend.generate(run_passes(module, backend.passes(options)), kernels, target, options)
-
-    monkeypatch.setattr(cpu, "BACKEND", backend._replace(passes=lambda options: SIMPLIFY, generate=generate))
+    growth = count_blocks_added_on_cpu(lambda function: unroll_inner_loops(function, count), monkeypatch)
     program = poly.Program.from_source(text).build([device], "-vector-width=1")
     assert growth[0] > count
     return program
@@ -102,3 +90,13 @@ def test_a_loop_that_strides_by_the_range_is_unrolled_unless_told_otherwise():
 )
 def test_a_test_that_cannot_be_made_early_keeps_its_place(loop):
     assert loads(loop) == loads(loop, "-unroll=1")
+
+
+def test_a_small_private_array_lives_in_registers_in_the_second_entry():
+    rows = """int row[33];
+    for (int j = 0; j <= 32; j++) row[j] = j;
+    for (int i = 0; i < a; i++) for (int j = 1; j <= 32; j++) row[j] = min(row[j] + x[i], row[j - 1] + x[j]);
+    sum = row[%s];"""
+    for index, expected in ("32", [True, False]), ("b", [True]):
+        built = image(source(rows % index), "sm_90")
+        assert [each.private_bytes > 0 for each in backend_of(built).resources(built).values()] == expected

@@ -23,9 +23,9 @@ from polyarch.backends.cpu.strides import Test
 from polyarch.backends.cpu.tables import find_table
 from polyarch.ir.addresses import linear_address
 from polyarch.ir.cfg import Graph, reachable
-from polyarch.ir.model import ATOMIC_OPS, DIVISIONS, Block, Constant, Function, Instruction, Value
+from polyarch.ir.model import ATOMIC_OPS, DIVISIONS, Block, Function, Instruction, Value
 from polyarch.ir.passes import users_of
-from polyarch.ir.primitives import SUB_GROUP_OPERATIONS
+from polyarch.ir.primitives import SUB_GROUP_OPERATIONS, is_slow
 from polyarch.ir.types import LOCAL
 from polyarch.targets.options import Options
 from polyarch.targets.table import Target
@@ -229,11 +229,6 @@ def _scalar_cost(instruction: Instruction) -> float:
     if instruction.op in ATOMIC_OPS:
         return 2 if instruction.address.type.space == LOCAL else 20
     return 6 if is_slow(instruction) else 1
-
-
-def is_slow(instruction: Instruction) -> bool:
-    is_long_division = instruction.op in DIVISIONS and not isinstance(instruction.operands[1], Constant)
-    return is_long_division or instruction.op in ("fdiv", "frem") or instruction.name == "llvm.sqrt"
 
 
 def _vector_cost(instruction: Instruction, scalar: float, version: Version, target: Target) -> float:

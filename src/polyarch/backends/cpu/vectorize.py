@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from polyarch.backends.cpu.cost import ROUTINE_PREFIX, is_slow
+from polyarch.backends.cpu.cost import ROUTINE_PREFIX
 from polyarch.backends.cpu.flow import END, Node
 from polyarch.backends.cpu.lanes import Lanes, Mask
 from polyarch.backends.cpu.lockstep import emit_sub_group_operation
@@ -13,7 +13,7 @@ from polyarch.ir import types
 from polyarch.ir.builder import Builder, Variable
 from polyarch.ir.cfg import Graph, Loop
 from polyarch.ir.model import FALSE, TRUE, Block, Function, Instruction, Poison, Value, constant, integer_value
-from polyarch.ir.primitives import CHECK, SUB_GROUP_OPERATIONS, is_call, is_elementwise
+from polyarch.ir.primitives import CHECK, SUB_GROUP_OPERATIONS, is_call, is_elementwise, is_slow
 from polyarch.ir.types import VOID
 
 UNIFORM_OPERANDS = 5  # the first ones of a routine, which describe the image

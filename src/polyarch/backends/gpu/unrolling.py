@@ -1,11 +1,14 @@
-"""Unroll inner loops, so that a thread has several trips' loads in flight."""
+"""Unroll loops, so that a thread keeps its arrays in registers and has several trips' loads in flight."""
 
 from collections.abc import Iterator, Mapping
 
+from polyarch.backends.contract import SIMPLIFY
+from polyarch.backends.unrolling import CountedLoops, unroll_nests
 from polyarch.ir.builder import Builder
 from polyarch.ir.cfg import Graph, reachable
 from polyarch.ir.copying import copy_blocks
-from polyarch.ir.model import Block, Constant, Function, Instruction, Value
+from polyarch.ir.llvm import run_passes_on
+from polyarch.ir.model import Block, Constant, Function, Instruction, Module, Value
 from polyarch.ir.passes import hint_loop
 from polyarch.ir.primitives import BARRIER, can_run_early, is_pure, query_of
 from polyarch.ir.types import GLOBAL
@@ -13,6 +16,24 @@ from polyarch.ir.types import GLOBAL
 _DEFAULT_COUNTS = (8, 4)
 _LARGEST_UNROLLED = 200  # instructions, unless the user gives a count
 _ROLLED = {"llvm.loop": '!{!"llvm.loop.unroll.disable"}'}
+
+
+def with_arrays_in_registers(module: Module, symbol: str) -> Function | None:
+    """A copy of a kernel with the loops over its small private arrays unrolled, if that frees any from memory."""
+
+    def count_arrays(holder: Module) -> int:
+        return sum(each.op == "alloca" for each in holder.functions[symbol].instructions())
+
+    def request(function: Function, depth: int) -> bool:
+        loops = CountedLoops(function, Graph(function))
+        return loops.ask_to_unroll(loops.indexing_small_arrays())
+
+    if not count_arrays(module):
+        return None
+    trial = Module([module.functions[symbol]], [*module.globals.values()])
+    run_passes_on(trial, [symbol], ("loop_rotate", *SIMPLIFY))
+    unroll_nests(trial, [symbol], request)
+    return trial.functions[symbol] if count_arrays(trial) < count_arrays(module) else None
 
 
 def unroll_inner_loops(function: Function, count: int) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from polyarch.backends.gpu.merging import merge_items
+from polyarch.backends.gpu.unrolling import with_arrays_in_registers
 from polyarch.fatbinary.signature import APART_ALIGNMENT, Signature, slots
 from polyarch.ir.addresses import linear_address, root_of
 from polyarch.ir.cfg import Graph
@@ -22,12 +23,15 @@ def add_variants(
     for kernel in (each for each in kernels if not each.strided):
         function, merge = module.functions[kernel.symbol], options.for_kernel(kernel.name).merge
         merge = (*merge, 1)[:2] if max(merge, default=1) > 1 else ()
-        apart = is_final and options.optimization > 1 and _gains_from_apart(function, kernel)
+        is_optimized = is_final and options.optimization > 1
+        # It may need too many registers for a large group, and then the plain entry serves.
+        unrolled = with_arrays_in_registers(module, kernel.symbol) if is_optimized else None
+        apart = is_optimized and bool(unrolled or _gains_from_apart(function, kernel))
         group = _exact_group(kernel, merge) if is_final else ()
         variant = kernel._replace(symbol=f"{kernel.symbol}__fast", merge=merge, apart=apart, exact_group=group)
         if variant.is_second_entry:
             variants.append(variant)
-            module.functions[variant.symbol] = function = copy_function(function, {})
+            module.functions[variant.symbol] = function = unrolled or copy_function(function, {})
             function.name = variant.symbol
             if apart:
                 _assume_apart(function, kernel)

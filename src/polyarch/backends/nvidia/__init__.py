@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from polyarch.backends.contract import SIMPLIFY, Backend, Generated
+from polyarch.backends.gpu.branches import flatten_branches, join_latches
 from polyarch.backends.gpu.spaces import move_constants_to_global_memory, use_flat_pointers
 from polyarch.backends.gpu.unrolling import unroll_inner_loops
 from polyarch.backends.gpu.variants import add_variants
@@ -16,10 +17,18 @@ from polyarch.targets.options import Options
 from polyarch.targets.table import Target
 
 
+def passes(options: Options) -> Sequence[str]:
+    # A load that is written twice would keep its branch.
+    return (*SIMPLIFY, "new_gvn", "simplify_cfg") if options.optimization else SIMPLIFY
+
+
 def generate(module: Module, kernels: Sequence[Signature], target: Target, options: Options) -> Generated:
     kernels = add_variants(module, kernels, options, SIMPLIFY, is_final=True)
     for kernel in kernels:
         function, own = module.functions[kernel.symbol], options.for_kernel(kernel.name)
+        if options.optimization:
+            flatten_branches(function)
+            join_latches(function)
         if own.unroll or options.optimization > 1:
             unroll_inner_loops(function, own.unroll)
         if own.max_registers != options.max_registers:
@@ -30,11 +39,9 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
     machine = Machine(target.triple, target.name, optimization=options.optimization)
     optimize = partial(machine.optimize, module, unroll=True)
     with optimize() as optimized:
-        ptx = cubin.mask_narrow_stores(machine.assembly(optimized))
+        ptx = cubin.drop_unused_results(cubin.mask_narrow_stores(machine.assembly(optimized)))
     code, log = cubin.assemble(ptx, target, options)
     return Generated(code, lowered, lambda: {"ll": machine.listings(optimize())["ll"], "ptx": ptx}, log)
 
 
-BACKEND = Backend(
-    lambda options: SIMPLIFY, generate, INSTRUCTIONS, resources=cubin.resources, disassemble=cubin.disassemble
-)
+BACKEND = Backend(passes, generate, INSTRUCTIONS, resources=cubin.resources, disassemble=cubin.disassemble)

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections import Counter
 
 from polyarch.backends.contract import Resources
 from polyarch.backends.elf import open_elf
@@ -20,6 +21,8 @@ _REGISTER = re.compile(r"%(?:rs|rd|r)\d+")
 _REGISTER_BITS = {"%rs": 16, "%r": 32, "%rd": 64}
 _MAY_HOLD_FLOATS = re.compile(r"^\s*(?:mov\.|selp\.|\S*\.b?f\d\d).*", re.MULTILINE)
 _STORE = re.compile(rf"(st\.\S*\.b(8|16|32)\s+\[[^]]*],) ({_REGISTER.pattern});")
+_ENTRY = re.compile(r"^\.visible \.entry .*?^}", re.MULTILINE | re.DOTALL)
+_RELAXED_ATOMIC = re.compile(rf"\batom(\.global\.(?:add|min|max|and|or|xor|inc|dec)\.\w+\s+)({_REGISTER.pattern}), ")
 
 
 def mask_narrow_stores(ptx: str) -> str:
@@ -34,6 +37,18 @@ def mask_narrow_stores(ptx: str) -> str:
         return f"{{ .reg .b{held} %low; and.b{held} %low, {register}, {(1 << bits) - 1}; {store[1]} %low; }}"
 
     return _STORE.sub(masked, ptx)
+
+
+def drop_unused_results(ptx: str) -> str:
+    """A thread need not wait for a `red`. A fence does not order one as it does an `atom`, so such code is left."""
+
+    def without_results(entry: re.Match[str]) -> str:
+        if "fence" in entry[0] or "membar" in entry[0]:
+            return entry[0]
+        uses = Counter(_REGISTER.findall(entry[0]))
+        return _RELAXED_ATOMIC.sub(lambda atom: f"red{atom[1]}" if uses[atom[2]] == 1 else atom[0], entry[0])
+
+    return _ENTRY.sub(without_results, ptx) if "atom." in ptx else ptx
 
 
 def assemble(ptx: str, target: Target, options: Options) -> tuple[bytes, str]:
