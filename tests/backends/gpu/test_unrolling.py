@@ -32,6 +32,10 @@ LOOPS = {
         f"for (int i = INT_MAX - 200 + a; i < INT_MAX - 200 + b; i += step) {{ {BODY} }}",
         lambda a, b, step: range(2**31 - 201 + a, 2**31 - 201 + b, step),
     ),
+    "unsigned_and_huge": (
+        f"for (uint i = a; i < b * 0x1000000u; i += step * 0x800000u) {{ {BODY} }}",
+        lambda a, b, step: range(a, b << 24, step << 23),
+    ),
     "wrapping": (
         f"for (uchar i = a; i != (uchar)b; i += step | 1) {{ {BODY} }}",
         lambda a, b, step: itertools.takewhile(b.__ne__, (each % 256 for each in itertools.count(a, step | 1))),

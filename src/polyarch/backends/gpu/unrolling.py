@@ -112,10 +112,7 @@ class _Striding:
             own.add_incoming(phi.incoming(self.entry), self.entry)
             phi.operands, phi.blocks = [own, phi.incoming(self.latch)], [rest, self.latch]
 
-        tests = self._tests(builder, carried)
-        # Many such loops make one trip, and those should not pay for all the tests.
-        for count in filter(None, (2, trips - 2)):
-            builder.leave_if(builder.invert(builder.fold("and", [next(tests) for _ in range(count)])), rest)
+        builder.leave_if(builder.invert(self._all_stay(builder, carried, trips)), rest)
         values: Mapping[Instruction, Value] = carried
         for _ in range(trips):
             values = self._copy_trip(builder, values)
@@ -129,17 +126,43 @@ class _Striding:
     def _following(self, values: Mapping[Value, Value]) -> dict[Instruction, Value]:
         return {phi: values.get(source := phi.incoming(self.latch), source) for phi in self.phis}
 
-    def _tests(self, builder: Builder, carried: Mapping[Instruction, Value]) -> Iterator[Value]:
-        """Whether each trip in turn stays in the loop, if those before it did."""
-        branch = self.test.terminator
+    def _all_stay(self, builder: Builder, carried: Mapping[Instruction, Value], trips: int) -> Value:
+        """Whether each of the next trips passes its test."""
+        branch, ahead = self.test.terminator, self._look_ahead(builder, carried)
+        (test,), stays_if_true = branch.operands, branch.blocks[0] in self.blocks
+        if stays_if_true and isinstance(test, Instruction) and self._rises_evenly_to_a_bound(test):
+            (now, following), (counter, bound) = (next(ahead), next(ahead)), test.operands
+            step, room = builder.sub(following[counter], now[counter]), builder.sub(now.get(bound, bound), now[counter])
+            is_small = builder.compare("ult", step, (1 << counter.type.bits - 1) // trips)
+            tests = [now[test], is_small, builder.compare("ugt", room, builder.mul(step, trips - 1))]
+        else:
+            outcomes = (next(ahead).get(test, test) for _ in range(trips))
+            tests = [each if stays_if_true else builder.invert(each) for each in outcomes]
+        return builder.fold("and", list(map(builder.freeze, tests)))
+
+    def _rises_evenly_to_a_bound(self, test: Instruction) -> bool:
+        def counters(value: Value) -> set[Value]:
+            return reachable([value], self._sources).intersection(self.phis)
+
+        if test.op != "icmp" or test.name not in ("slt", "ult") or counters(test.operands[1]):
+            return False
+        return any(
+            test.operands[0] in (phi, following)
+            and isinstance(following, Instruction)
+            and following.op == "add"
+            and [each for each in following.operands if counters(each)] == [phi]
+            for phi, following in self._following({}).items()
+        )
+
+    def _look_ahead(self, builder: Builder, carried: Mapping[Instruction, Value]) -> Iterator[dict[Value, Value]]:
+        """What steers each trip in turn."""
         while True:
             values: dict[Value, Value] = {phi: carried[phi] for phi in self.phis}
             for each in self.body:
                 if each in self.steering and each not in values:
-                    values[each] = builder.append(each.clone([values.get(used, used) for used in each.operands]))
-            # Past the last trip a counter may overflow.
-            condition = builder.freeze(values.get(branch.operands[0], branch.operands[0]))
-            yield condition if branch.blocks[0] in self.blocks else builder.invert(condition)
+                    values[each] = copy = builder.append(each.clone([values.get(used, used) for used in each.operands]))
+                    copy.flags = ""  # past the last trip a counter may overflow
+            yield values
             carried = self._following(values)
 
     def _copy_trip(self, builder: Builder, carried: Mapping[Instruction, Value]) -> dict[Instruction, Value]:
