@@ -104,3 +104,10 @@ def test_a_small_private_array_lives_in_registers_in_the_second_entry():
     for index, expected in ("32", [True, False]), ("b", [True]):
         built = image(source(rows % index), "sm_90")
         assert [each.private_bytes > 0 for each in backend_of(built).resources(built).values()] == expected
+
+
+def test_a_loop_that_counts_in_64_bits_has_eight_loads_in_flight_and_room_for_them():
+    loop = "for (long i = 0; i < b; i++) sum = sum * sum + x[i] * x[i] / 3 + (sum >> 3) * (sum >> 5) / 5;"
+    assert loads(loop) == 9 > loads(loop.replace("long", "int"))
+    assert ".maxnreg 64" in outcome(source(loop), "sm_90").stages["ptx"]
+    assert ".maxnreg" not in outcome(source(loop), "sm_90", "-maxrregcount=32").stages["ptx"]

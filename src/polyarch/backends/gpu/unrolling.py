@@ -11,7 +11,7 @@ from polyarch.ir.llvm import run_passes_on
 from polyarch.ir.model import Block, Constant, Function, Instruction, Module, Value
 from polyarch.ir.passes import hint_loop
 from polyarch.ir.primitives import BARRIER, can_run_early, is_pure, query_of
-from polyarch.ir.types import GLOBAL
+from polyarch.ir.types import GLOBAL, I64
 
 _DEFAULT_COUNTS = (8, 4)
 _LARGEST_UNROLLED = 200  # instructions, unless the user gives a count
@@ -37,7 +37,7 @@ def with_arrays_in_registers(module: Module, symbol: str) -> Function | None:
 
 
 def unroll_inner_loops(function: Function, count: int) -> None:
-    """With no count, only striding loops are unrolled here, and LLVM decides about the rest."""
+    """With no count, this unrolls only what LLVM and the assembler would not."""
     graph = Graph(function)
     for loop in graph.loops:
         blocks = sorted(loop.blocks, key=graph.position.__getitem__)
@@ -51,8 +51,26 @@ def unroll_inner_loops(function: Function, count: int) -> None:
             if (trips := count or next(fitting, 1)) > 1:
                 striding.unroll(function, trips)
         # LLVM may unroll all of a loop with a constant bound.
-        elif count and not any(_compares_with_a_constant(block.terminator) for block in exits):
-            hint_loop(graph, loop, f'"llvm.loop.unroll.count", i32 {count}')
+        elif not any(_compares_with_a_constant(block.terminator) for block in exits):  # noqa: SIM102
+            if trips := count or _DEFAULT_COUNTS[0] * _has_a_long_counter(blocks, body):
+                hint_loop(graph, loop, f'"llvm.loop.unroll.count", i32 {trips}')
+
+
+def loads_global_memory(block: Block) -> bool:
+    return any(each.op == "load" and each.address.type.space == GLOBAL for each in block.instructions)
+
+
+def _has_a_long_counter(blocks: list[Block], body: list[Instruction]) -> bool:
+    """NVIDIA's assembler unrolls a short, straight loop further only if it counts in 32 bits."""
+    is_straight = sum(len(block.successors) for block in blocks) == len(blocks) + 1
+    is_plain = is_straight and all(is_pure(each) for each in body if each.op == "call")
+    is_short = len(body) <= _LARGEST_UNROLLED // _DEFAULT_COUNTS[-1]
+    return (
+        is_plain
+        and is_short
+        and any(map(loads_global_memory, blocks))
+        and I64 in (each.type for each in blocks[0].phis)
+    )
 
 
 def _compares_with_a_constant(branch: Instruction) -> bool:
@@ -100,7 +118,7 @@ class _Striding:
         return (
             "llvm.loop" not in (self.latch.terminator.metadata or ())  # its author has chosen
             and any(not self._sources(each) and not isinstance(each, Constant) for each in behind_counters)
-            and any(each.op == "load" and each.address.type.space == GLOBAL for each in self.body)
+            and any(map(loads_global_memory, self.blocks))
         )
 
     def unroll(self, function: Function, trips: int) -> None:
