@@ -110,3 +110,9 @@ def test_avx_512_scales_an_exponential_with_one_instruction(options):
     assert re.search("vscalef.s", text)
     assert re.search("vscalef.d", text)
     assert "ldexp" not in text
+
+
+@pytest.mark.parametrize("options", ["", "-O0", *(f"-vector-width={width}" for width in (1, 2, 4, 8, 32))])
+def test_avx_512_takes_a_reciprocal_root_with_no_division(options):
+    text = assembly("out[x] = rsqrt(a[x]) + rsqrt(b[0]);", "x86-64-v4", options)
+    assert "vrsqrt14ps" in text and "vdiv" not in text

@@ -11,7 +11,7 @@ from functools import partial
 from polyarch.backends.contract import SIMPLIFY, Backend, Generated
 from polyarch.backends.cpu.entry import Built, build_entry
 from polyarch.backends.cpu.halves import half_routines
-from polyarch.backends.cpu.instructions import use_instructions
+from polyarch.backends.cpu.instructions import lower_estimates, use_instructions
 from polyarch.backends.cpu.routines import calls_routines, choose_routines, define_routines
 from polyarch.backends.cpu.unrolling import unroll_for_vectors
 from polyarch.fatbinary.signature import Signature
@@ -62,8 +62,10 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
     constants = [variable for variable in module.globals.values() if variable.type.space != LOCAL]
     machine = Machine(target.triple, target.processor, optimization=min(options.optimization, 2))
     functions = [function for entry in entries for function in entry.functions]
-    for function in () if options.optimization else functions:
-        _split_long_blocks(function)
+    for function in functions:
+        lower_estimates(function)
+        if not options.optimization:
+            _split_long_blocks(function)
     quick = {each.name for each in functions if options.optimization == 1 or _size(each) > _LARGEST_FULLY_OPTIMIZED}
     quick |= {each.name for each in functions if calls_routines(each)}
     shared = define_routines(functions, target, passes(options))
