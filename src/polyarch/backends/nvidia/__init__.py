@@ -6,7 +6,8 @@ from functools import partial
 from polyarch.backends.contract import SIMPLIFY, Backend, Generated
 from polyarch.backends.gpu.branches import flatten_branches, join_latches
 from polyarch.backends.gpu.spaces import move_constants_to_global_memory, use_flat_pointers
-from polyarch.backends.gpu.unrolling import loads_global_memory, unroll_inner_loops
+from polyarch.backends.gpu.striding import loads_global_memory
+from polyarch.backends.gpu.unrolling import unroll_inner_loops
 from polyarch.backends.gpu.variants import add_variants
 from polyarch.backends.nvidia import cubin
 from polyarch.backends.nvidia.kernel import INSTRUCTIONS, NvidiaKernel
