@@ -6,11 +6,12 @@ vector's `n * width`.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from polyarch.backends.cpu.bundles import CHUNK_BYTES, Access, Bundle, element_step, movable_runs
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.ir.model import Constant, Instruction, Value
+from polyarch.ir.passes import users_of
 from polyarch.ir.primitives import is_elementwise
 
 Family = tuple[Value, ...]  # the copies of one value, in the order of their elements
@@ -41,14 +42,15 @@ def is_contiguous(bundle: Bundle, shapes: Shapes) -> bool:
     return shape.is_scalar and element_step(shape.stride, bundle.leader.accessed_type) == bundle.span
 
 
-def _neighbouring_stores(run: list[Access]) -> Iterator[Family]:
-    family: list[Access] = []
-    for access in sorted(each for each in run if each.instruction.op == "store"):
-        if family and access.offset != family[-1].offset + family[-1].instruction.accessed_type.size:
-            yield from [tuple(each.instruction for each in family)] * (len(family) > 1)
-            family = []
-        family.append(access)
-    yield from [tuple(each.instruction for each in family)] * (len(family) > 1)
+def _neighbouring_stores(run: list[Access]) -> list[Family]:
+    families: list[list[Instruction]] = []
+    end = None
+    for offset, _, store in sorted(each for each in run if each.instruction.op == "store"):
+        if offset != end:
+            families.append([])
+        families[-1].append(store)
+        end = offset + store.accessed_type.size
+    return [tuple(family) for family in families if len(family) > 1]
 
 
 def _identity(value: Value) -> object:
@@ -61,10 +63,7 @@ class _Finder:
         self.shapes = shapes
         self.home = {each: block for block in shapes.graph.order for each in block.instructions}
         self.accesses = {each.instruction: (number, each) for number, run in enumerate(runs) for each in run}
-        self.users: dict[Value, list[Instruction]] = {}
-        for instruction in self.home:
-            for operand in instruction.operands:
-                self.users.setdefault(operand, []).append(instruction)
+        self.users = users_of(shapes.function)
 
     def web_behind(self, stores: Family) -> set[Family] | None:
         """The families that make what is stored, if all of it comes from families."""

@@ -51,7 +51,7 @@ class Shapes:
         is_sub_group: bool = False,
     ) -> None:
         """`hints` are the likely strides of loaded values."""
-        self.graph = Graph(function)
+        self.function, self.graph = function, Graph(function)
         self.lanes = lanes
         self.guards: dict[Instruction, Guard] = {}
         self.assumed: dict[Instruction, None] = {}
