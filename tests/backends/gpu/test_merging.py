@@ -117,7 +117,7 @@ def test_arrays_that_overlap_see_each_others_writes(device):
 def test_one_kernel_takes_its_own_unrolling_and_register_limit():
     entries = ptx(ACCUMULATE + ACCUMULATE.replace(" k(", " other("), "-kernel=k:-unroll=16 -kernel=k:-maxrregcount=40")
     assert entries["__kernel_k"].count("st.global") >= 16 > entries["__kernel_other"].count("st.global")
-    assert ".maxnreg 40" in entries["__kernel_k"] and ".maxnreg 40" not in entries["__kernel_other"]
+    assert ".maxnreg 40" in entries["__kernel_k"] and ".maxnreg 64" in entries["__kernel_other"]
 
 
 SUM_OF_GROUP = """kernel void k(global const int *x, global int *sums) {
