@@ -8,17 +8,21 @@ import os
 import sys
 import tempfile
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 from random_kernels import COUNTERS, INPUT_SIZE, OUTPUTS, RandomKernel
 
 import polyarch as poly
+from polyarch.backends.cpu import exact
 from polyarch.runtime.adapters.native_cpu import CpuDevice
 from polyarch.targets.table import cpu_levels
 
 KERNELS_IN_BATCH = 3
 SHAPES = ["-vector-width=4 -interleave=2", "-vector-width=16 -interleave=1", "-vector-width=2 -interleave=8", "-O0"]
 RANGES = [((77, 5), (64, 4)), ((21, 9), (16, 8)), ((9, 9), (8, 8)), ((3, 2), (2, 1))]
+# Groups that divide the range, for entries that are built for one size. Such a group may run as a single gang.
+EXACT_RANGES = [((128, 2), (64, 1)), ((32, 6), (16, 2)), ((96, 1), (48, 1)), ((16, 8), (8, 4))]
 HOST = poly.device("native_cpu:0")
 LEVELS = [CpuDevice(level.level, level) for level in cpu_levels() if level.level <= HOST.target.level]
 
@@ -28,6 +32,17 @@ def on_polyarch(source, device, options):
     return lambda name, arguments, sizes: program[name](
         *arguments, global_size=sizes[0], local_size=sizes[1], device=device
     )
+
+
+def specialized(source, device):
+    """Builds each kernel for its group size, as one gang wherever that is right, whatever it costs."""
+    run = on_polyarch(source, device, "")
+
+    def launch(*arguments):
+        with patch.dict(os.environ, POLYARCH_SPECIALIZE="always"), patch.object(exact, "_is_worthwhile", bool):
+            run(*arguments)
+
+    return launch
 
 
 def on_peer(source, context):
@@ -71,6 +86,10 @@ def disagreements(batch, peer=None, is_quick=False):
         strict |= {"peer": on_peer(conforming, peer)} if peer else {}
     for kernel in kernels:
         yield from compare_with_model(kernel, everyone | strict if kernel.conforms else everyone, RANGES, rng)
+    device, sizes = LEVELS[batch % len(LEVELS)], EXACT_RANGES[batch // len(LEVELS) % len(EXACT_RANGES)]
+    rival = {f"{device.target.name}, specialised": specialized(source, device)}
+    for kernel in (each for each in kernels if each.has_barriers):
+        yield from compare_with_model(kernel, rival, [sizes], rng)
 
 
 def compare_with_model(kernel, contenders, ranges, rng):

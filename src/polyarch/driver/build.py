@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from polyarch.driver.outcome import Outcome
 from polyarch.driver.plan import Plan, plan_target, refuse_unknown_kernels
+from polyarch.driver.recipe import Recipe
 from polyarch.driver.sources import Source, Translation
 from polyarch.driver.tasks import Schedule, Task
 from polyarch.driver.translations import Translations
@@ -20,7 +21,7 @@ from polyarch.targets import tools
 from polyarch.targets.options import Options
 from polyarch.targets.table import PORTABLE, Target
 
-__all__ = ["Outcome", "build", "build_each"]
+__all__ = ["Outcome", "build", "build_each", "find_in_cache"]
 
 Key = TypeVar("Key", bound=Hashable)
 # Below this much IR, starting a worker would cost more than the task.
@@ -78,8 +79,15 @@ def build_each(
                 write_cache(keys[index], outcome.to_bytes())
     for index, each in found.items():
         read = dict.fromkeys(path for translation in each for path in translation.dependencies)
-        outcomes[index] = outcomes[index]._replace(dependencies=tuple(read))
+        recipe = Recipe(each, plans[index].target, plans[index].options)
+        outcomes[index] = outcomes[index]._replace(dependencies=tuple(read), recipe=recipe)
     return [outcomes[index] for index in range(len(plans))]
+
+
+def find_in_cache(sources: Sequence[Source], target: Target, options: Options) -> Outcome | None:
+    plan = plan_target(sources, target, options)
+    entry = read_cache(_cache_key(plan, Translations([plan], _DEFAULT_SCHEDULE).of(plan), True, False))
+    return Outcome.from_bytes(entry, target) if entry else None
 
 
 def _cache_key(plan: Plan, translations: Sequence[Translation], link: bool, keep_stages: bool) -> str:

@@ -22,7 +22,11 @@ from polyarch.targets.table import Target
 def compile_part(units: Sequence[Unit], target: Target, options: Options, keep_stages: bool) -> Outcome:
     backend: Backend = import_module(f"polyarch.backends.{target.family}").BACKEND
     module, declared = link.link_units(units)
-    module = split.Uses(module).module_of(declared)
+    uses = split.Uses(module)
+    if options.only:
+        # A second image would have its own copy of the program's variables.
+        declared = [each for each in declared if each.symbol == options.only and not uses.variables_of(each)]
+    module = uses.module_of(declared)
     stages = {"linked.ll": write_module(module)} if keep_stages else {}
     portable = b"" if backend.generate else to_bitcode(module)
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from polyarch.driver.recipe import Recipe
 from polyarch.errors import CompileError
 from polyarch.fatbinary import file
 from polyarch.fatbinary.image import DeviceImage
@@ -17,6 +18,7 @@ class Outcome(NamedTuple):
     log: str
     stages: dict[str, str]  # intermediate text, by file suffix
     dependencies: tuple[str, ...] = ()  # the files that were read beside the sources
+    recipe: Recipe | None = None
 
     @classmethod
     def failure(cls, *errors: CompileError) -> "Outcome":

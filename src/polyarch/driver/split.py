@@ -28,6 +28,8 @@ class Uses:
         self._direct = {name: names_in(variable.initializer) for name, variable in module.globals.items()}
         for name, function in module.functions.items():
             self._direct[name] = [*function.callees(), *(variable.name for variable in function.globals())]
+        variables = module.globals.values()
+        self._mutable = {each.name for each in variables if each.type.space == GLOBAL and not each.is_constant}
         self._places = {name: place for place, name in enumerate(self._direct)}
 
     def reached(self, kernels: Iterable[Signature]) -> set[str]:
@@ -38,10 +40,12 @@ class Uses:
         functions, variables = self._module.functions, self._module.globals
         return Module([functions[n] for n in names if n in functions], [variables[n] for n in names if n in variables])
 
+    def variables_of(self, kernel: Signature) -> set[str]:
+        """Those that keep their values from one launch to the next."""
+        return self._mutable and self.reached([kernel]) & self._mutable
+
     def inseparable(self, kernels: Sequence[Signature]) -> list[Kernels]:
         """A kernel's variants stay together. So do kernels that share a variable, which lives in the loaded image."""
-        variables = self._module.globals.values()
-        mutable = {each.name for each in variables if each.type.space == GLOBAL and not each.is_constant}
         leaders: dict[object, object] = {}
 
         def leader(node: object) -> object:
@@ -49,8 +53,8 @@ class Uses:
                 leaders[node] = node = leaders[above]
             return node
 
-        for kernel in kernels if mutable else ():
-            for name in self.reached([kernel]) & mutable:
+        for kernel in kernels:
+            for name in self.variables_of(kernel):
                 leaders[leader((kernel.name,))] = leader(name)
         groups: dict[object, Kernels] = {}
         for kernel in kernels:

@@ -9,6 +9,7 @@ IMAGE_FIELDS = ("width", "height", "depth", "format")
 # A CPU thread's scratch memory has this much spare at each end, so that inactive lanes may touch it.
 SCRATCH_PADDING = 1024
 MAX_ALIGNMENT = 128  # of the widest vector type
+EXACT_ID_LIMIT = 1 << 31  # a CPU's entry for one group size takes only ids and sizes that an `int` holds
 APART_ALIGNMENT = 16  # what an `apart` entry may assume of each array
 
 
@@ -61,7 +62,7 @@ class Signature(NamedTuple):
     prints: tuple[str, ...] = ()  # the formats that records in the print buffer refer to by number
     default_group_size: tuple[int, ...] = ()  # by axis, for a launch that gives no `local_size`
     axes: tuple[int, ...] = (0, 1, 2)  # the order in which a CPU's code runs through a group, fastest first
-    # A GPU image may hold a second entry for a kernel, with any of these set.
+    # An image may hold a second entry for a kernel, with any of these set.
     merge: tuple[int, ...] = ()  # the work-items that each thread runs, by axis
     apart: bool = False  # it serves only launches whose written arrays overlap no other
     exact_group: tuple[int, ...] = ()  # it serves only launches whose groups all have this size, by axis

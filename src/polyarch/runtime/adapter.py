@@ -120,6 +120,11 @@ class Launch(ABC):
 
     __slots__ = ()
 
+    @property
+    def is_on_trial(self) -> bool:
+        """Whether the runtime must see the next launch like it, so the launch stub may not repeat it yet."""
+        return False
+
     @abstractmethod
     def start(self, stream: Any, fields: list[Any], local_bytes: int) -> Report | None:
         """Queue it, given the parameters' slots and the local memory to add. No report means that no check fails."""

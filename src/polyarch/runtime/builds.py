@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from polyarch.errors import FormatError, LaunchError, OptionError, did_you_mean
 from polyarch.fatbinary import file
@@ -13,6 +13,9 @@ from polyarch.runtime.adapter import Device, Function, Module
 from polyarch.runtime.arguments import constant_value
 from polyarch.runtime.launcher import Launcher, shortfall
 from polyarch.targets.options import split_words
+
+if TYPE_CHECKING:
+    from polyarch.driver.recipe import Recipe
 
 Devices = Iterable[Device | str] | None
 PerDevice = str | Mapping[Device, str] | Mapping[str, str] | Mapping[Device | str, str]
@@ -64,6 +67,7 @@ class Record:
     def __init__(self, device: Device | None, words: tuple[str, ...], imposed: tuple[str, ...], build: Build) -> None:
         self.device = device  # None after unpickling, until a device of that name takes the record
         self.words, self.imposed, self.build = words, imposed, build
+        self.recipe: Recipe | None = None  # if it is set, kernels may be built again for their group sizes
         self.modules: dict[int, Module] = {}
         self.launchers: dict[tuple[str, bool], Launcher] = {}
 
@@ -97,11 +101,18 @@ class Record:
             raise LaunchError(f"cannot launch '{name}' on {device}: {reason}")
         others = [each for each in variants if each not in plain and not signature.strided]
         special = Launcher(device, self._function(others[0])) if others else None
-        return self.launchers.setdefault((name, strided), Launcher(device, self._function(signature), special))
+        launcher = Launcher(device, self._function(signature), special)
+        if self.recipe and self.recipe.can_specialize(signature):
+            from polyarch.runtime.specializing import specializer
+
+            launcher.specializer = specializer(self.recipe, images[self._number_of(signature)])
+        return self.launchers.setdefault((name, strided), launcher)
 
     def _function(self, signature: Signature) -> Function:
-        number = next(number for number, image in enumerate(self.build.images) if signature in image.kernels)
-        return self._module(number).find(signature)
+        return self._module(self._number_of(signature)).find(signature)
+
+    def _number_of(self, signature: Signature) -> int:
+        return next(number for number, image in enumerate(self.build.images) if signature in image.kernels)
 
     def _module(self, number: int) -> Module:
         assert self.device

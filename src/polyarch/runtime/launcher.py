@@ -3,7 +3,7 @@
 Everything that depends on the kernel alone is worked out here once, and on the range alone once for each range.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from importlib import import_module
 from itertools import combinations
@@ -106,6 +106,7 @@ class Launcher:
     def __init__(self, device: Device, function: Function, special: "Launcher | None" = None) -> None:
         """`special` is a faster entry of the same kernel, which only some launches fit."""
         self.device, self.special = device, special
+        self.specializer: Callable[[Bound], Bound] | None = None
         self.function = function
         self.signature = signature = function.signature
         self.parameters = visible_parameters(signature)
@@ -138,7 +139,8 @@ class Launcher:
             local_bytes = self._place_local_memory(fields) if self._local_slots else 0
             if special and self.special and self.special._takes(arguments, local_bytes):
                 return Bound(self.special, arguments, launch_range, special, fields, local_bytes, self)
-            return Bound(self, arguments, launch_range, launch, fields, local_bytes, self)
+            bound = Bound(self, arguments, launch_range, launch, fields, local_bytes, self)
+            return self.specializer(bound) if self.specializer and launch else bound
         except LaunchError as error:
             raise self._named(error) from None
 

@@ -80,6 +80,8 @@ def _learn(kernel: Kernel, bound: Bound, keywords: tuple[Any, ...], timeline: Ti
     launcher = bound.launcher
     if not calling.IS_SUPPORTED or bound.launch is None or launcher.suppliers or launcher.signature.strided:
         return False
+    if bound.launch.is_on_trial:
+        return False
     key = keywords[0] if all(each is None for each in keywords[1:]) else keywords
     keeps: list[object] = []
     try:

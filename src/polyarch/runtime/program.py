@@ -34,6 +34,7 @@ from polyarch.targets.options import Options, parse_options
 from polyarch.targets.table import PORTABLE, SPIRV, Target
 
 if TYPE_CHECKING:
+    from polyarch.driver.recipe import Recipe
     from polyarch.driver.sources import Source
     from polyarch.language.source import KernelSource
     from polyarch.runtime.plans import Plan
@@ -201,6 +202,10 @@ class Program:
         with building(), self._lock:
             return self._built_for(device).launcher(name, strided, self.name)
 
+    def keep_as_built(self, device: Device) -> None:
+        """Stop the last build from being specialised as it runs. Call this before its first launch."""
+        self._records[str(device)].recipe = None
+
     def parameters_of(self, name: str) -> tuple[Parameter, ...]:
         images = [*(image for record in list(self._records.values()) for image in record.build.images), *self.images]
         if not images:
@@ -219,9 +224,11 @@ class Program:
         with building(), self._lock, span("build", f"{'build' if link else 'compile'} {self.name}", **details):
             imposed = {device: device.imposed_options() for device in words}
             options = {device: parse_options(device.build_target, imposed[device] + words[device]) for device in words}
-            builds, refusals = self._obtain(options, link)
+            builds, recipes, refusals = self._obtain(options, link)
             for device, build in builds.items():
-                self._records[str(device)] = _loaded(Record(device, words[device], imposed[device], build))
+                record = Record(device, words[device], imposed[device], build)
+                record.recipe = recipes.get(device) if device.shares_host_memory else None
+                self._records[str(device)] = _loaded(record)
                 if build.state == "compiled":
                     self._objects[str(device)] = build.images
                 elif not link:
@@ -238,9 +245,12 @@ class Program:
             raise (DeviceError if sum(map(len, failures.values())) == refusals else CompileError)("\n".join(messages))
         return self
 
-    def _obtain(self, requests: Mapping[Device, Options], link: bool) -> tuple[dict[Device, Build], int]:
-        """Each device's build, and how many failed because the program holds nothing for them."""
+    def _obtain(
+        self, requests: Mapping[Device, Options], link: bool
+    ) -> tuple[dict[Device, Build], dict[Device, "Recipe | None"], int]:
+        """Each device's build and recipe, and how many failed because the program holds nothing for them."""
         builds: dict[Device, Build] = {}
+        recipes: dict[Device, Recipe | None] = {}
         jobs: dict[object, tuple[list[Source], Target, Options]] = {}
         job_of: dict[Device, object] = {}
         for device, options in requests.items():
@@ -261,10 +271,10 @@ class Program:
 
             outcomes = dict(zip(jobs, build_each(list(jobs.values()), link), strict=True))
             for device, job in job_of.items():
-                images, log = outcomes[job].images, outcomes[job].log
+                images, log, recipes[device] = outcomes[job].images, outcomes[job].log, outcomes[job].recipe
                 state: Any = "failed" if not images else "built" if link else "compiled"
                 builds[device] = Build(state, log, str(requests[device]), images)
-        return {device: builds[device] for device in requests}, refusals
+        return {device: builds[device] for device in requests}, recipes, refusals
 
     def _inputs(self, device: Device, options: Options, link: bool) -> Inputs:
         if self._source is not None:

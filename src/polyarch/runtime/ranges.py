@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
 from polyarch.errors import LaunchError
-from polyarch.fatbinary.signature import RANGE_FIELDS, Signature
+from polyarch.fatbinary.signature import EXACT_ID_LIMIT, RANGE_FIELDS, Signature
 
 Extents = SupportsIndex | Sequence[SupportsIndex]
 Triple = tuple[int, ...]
@@ -32,6 +32,10 @@ class Range(NamedTuple):
     @property
     def num_groups(self) -> Triple:
         return tuple(-(-size // group) for size, group in zip(self.global_size, self.local_size, strict=True))
+
+    def has_only(self, group: Triple) -> bool:
+        """Whether every group has this size, those at the edges too."""
+        return self.local_size == group and not any(map(operator.mod, self.global_size, group))
 
     def hidden_slots(self, signature: Signature, group_offset: Triple = ORIGIN) -> list[int]:
         """The values of a kernel's hidden slots, with zero for the status buffer's address."""
@@ -85,6 +89,11 @@ def check_range(
     if not group and signature.uses_groups:
         group = preferred_group(signature, rank, max_size, max_shape) or dividing_group(sizes, max_size, max_shape)
     return Range(sizes, group, offset, rank)
+
+
+def fits_exact_entry(launch: Range, group: Triple) -> bool:
+    """Whether a CPU's entry for one group size can run it."""
+    return launch.has_only(group) and max(map(operator.add, launch.global_size, launch.global_offset)) < EXACT_ID_LIMIT
 
 
 def in_language_order(signature: Signature, values: Sequence[int], rank: int) -> Triple:

@@ -36,6 +36,7 @@ class Options(NamedTuple):
     kernels: tuple[str, ...] = ()  # NAME:OPTION
     # Words that were saved earlier, in a portable image or by tuning. They may name what this build lacks.
     saved: tuple[str, ...] = ()
+    only: str = ""  # no word sets it: the symbol of a kernel whose entry for `group_size` is all that is wanted
 
     def __str__(self) -> str:
         return shlex.join(self.words)

@@ -135,11 +135,13 @@ class _Search:
                     if (seconds := trials[choice].seconds) and seconds * _LEAST_GAIN < fastest:
                         self.best, fastest = choice, seconds
         finally:
-            self._build(self.best)  # even an interrupted search leaves no untested build behind
+            self._build(self.best, is_trial=False)  # even an interrupted search leaves no untested build behind
         return Tuning(kernel, self.device.build_target, _text(self.best), fastest, list(trials.values()))
 
-    def _build(self, choice: Sequence[Setting]) -> tuple[Kernel, dict[str, Any]]:
+    def _build(self, choice: Sequence[Setting], is_trial: bool = True) -> tuple[Kernel, dict[str, Any]]:
         self.program.build([self.device], shlex.join([*self.given, *sum(choice, ())]))
+        if is_trial:  # `polyarch build` will use the winner as it is
+            self.program.keep_as_built(self.device)
         macros = zip(self.defines.items(), self.knobs, choice, strict=False)
         values = {name: values[knob.index(setting)] for (name, values), knob, setting in macros}
         return self.program[self.name], {

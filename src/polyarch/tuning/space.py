@@ -33,7 +33,7 @@ def device_knobs(device: Device, kernel: Signature, launch: Range, is_group_give
         widest = target.vector_bits // 32
         pairs = itertools.product((widest, widest // 2), (1, 2, 4, 8))
         gangs = [own(f"-vector-width={width}", f"-interleave={count}") for width, count in pairs]
-        return [[(), *gangs, own("-vector-width=1")], knob("-group-size=", groups)]
+        return [knob("-group-size=", groups), [(), *gangs, own("-vector-width=1")]]
     merges = [each for each in _MERGES if not kernel.sub_group_size and (each[1] == 1 or launch.global_size[1] > 1)]
     knobs = [knob("-merge=", merges), knob("-group-size=", groups)]
     if is_group_given:  # knowing its size changes which merge is best

@@ -10,6 +10,7 @@ from functools import partial
 
 from polyarch.backends.contract import SIMPLIFY, Backend, Generated
 from polyarch.backends.cpu.entry import Built, build_entry
+from polyarch.backends.cpu.exact import add_exact_entries
 from polyarch.backends.cpu.halves import half_routines
 from polyarch.backends.cpu.instructions import lower_estimates, use_instructions
 from polyarch.backends.cpu.routines import calls_routines, choose_routines, define_routines
@@ -53,11 +54,15 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
         routines += support.routines()
         options = options._replace(vector_width=1, interleave=0, optimization=min(options.optimization, 1))
     elif options.optimization > 1:
+        exact = add_exact_entries(module, kernels, options, passes(options))
+        kernels = exact if options.only else [*kernels, *exact]
         unroll_for_vectors(module, [kernel.symbol for kernel in kernels], _NORMALIZE)
     entries = [
         build_entry(module.functions[kernel.symbol], kernel, target, options.for_kernel(kernel.name))
         for kernel in kernels
     ]
+    # Any other second entry gains too seldom to be taken on trust. One that is built as a kernel runs is raced first.
+    entries = [each for each in entries if options.only or not each.signature.exact_group or each.is_one_gang]
     remarks = _remarks(entries, target) if options.remarks else ""
     constants = [variable for variable in module.globals.values() if variable.type.space != LOCAL]
     machine = Machine(target.triple, target.processor, optimization=min(options.optimization, 2))
@@ -79,9 +84,7 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
 def _remarks(entries: Sequence[Built], target: Target) -> str:
     from polyarch.backends.cpu.remarks import describe
 
-    return "\n".join(
-        describe(each.signature.name, target, each.plans) for each in entries if not each.signature.strided
-    )
+    return "\n".join(describe(each.signature, target, each.plans) for each in entries if not each.signature.strided)
 
 
 def _split_long_blocks(function: Function) -> None:

@@ -22,6 +22,7 @@ from polyarch.backends.cpu.cost import (
     runs_once,
     vector_width,
 )
+from polyarch.backends.cpu.exact import as_one_gang
 from polyarch.backends.cpu.flat import find_flat_bundles
 from polyarch.backends.cpu.frame import GROUP_CAPACITY, Item, Scratch
 from polyarch.backends.cpu.invariants import hoist_loads
@@ -57,6 +58,10 @@ class Built(NamedTuple):
     signature: Signature
     plans: Sequence[tuple[Function, Plan | OneByOne]]  # for each region
 
+    @property
+    def is_one_gang(self) -> bool:
+        return any(isinstance(plan, Plan) and plan.usual.gang.is_whole_group for _, plan in self.plans)
+
 
 def build_entry(kernel: Function, signature: Signature, target: Target, options: Options) -> Built:
     """Where one kind of launch gains much from code of its own, the entry passes such launches on to that."""
@@ -64,7 +69,11 @@ def build_entry(kernel: Function, signature: Signature, target: Target, options:
     if width > 1 and not (signature.uses_groups or options.group_size):
         signature = signature._replace(axes=order_axes(kernel, width))
     entry, own = _Entry(kernel, signature, target, options), signature._replace(symbol=f"{signature.symbol}.special")
-    if is_whole := entry.gains_from_whole_sub_groups():
+    is_whole = entry.gains_from_whole_sub_groups()
+    if signature.exact_group:
+        is_whole = is_whole and not signature.exact_group[0] % entry.sub_group_size
+        return _Entry(kernel, signature, target, options, is_whole).build()
+    if is_whole:
         special = _Entry(copy_function(kernel, {}), own, target, options, has_whole_sub_groups=True).build()
         built = entry.build(own.symbol, entry.has_rows_of_sub_groups)
     elif options.optimization > 1 and (steps := _row_steps(signature)):
@@ -107,7 +116,8 @@ class _Entry:
         self.has_whole_sub_groups = has_whole_sub_groups
         self.sub_group_size = signature.sub_group_size or target.sub_group_sizes[0]
         # The groups to expect. The code is right for any other too.
-        self.group = signature.required_group_size or (options.group_size if signature.uses_groups else ())
+        self.group = signature.exact_group or signature.required_group_size
+        self.group = self.group or (options.group_size if signature.uses_groups else ())
         self.width = vector_width(target, options, *self.group[:1])
         self.calls = set(kernel.callees())
         # A kernel that asks for every local id and no other is making a linear id, and is seldom launched with rows.
@@ -180,9 +190,13 @@ class _Entry:
             limits = self._place_private_memory()
             streams = self._prepare_for_vectors(limits) if self.width > 1 else Streams()
             remove_dead_code(kernel)
-            split = Split(kernel, self.builder, self.item, self.scratch, self.width)
             loops = ItemLoops(self.builder, self.item, size, self.target, self.scratch, streams)
-            self._run_regions(split, loops, limits)
+            group = () if self.options.interleave else self.signature.exact_group
+            if group and (whole := as_one_gang(kernel, self.item, group, self.width)):
+                self.plans.append((kernel, Plan(None, whole)))
+                loops.emit_whole(whole)
+            else:
+                self._run_regions(Split(kernel, self.builder, self.item, self.scratch, self.width), loops, limits)
         if streams.stores:
             self.builder.emit("fence", VOID).ordering = "seq_cst"  # nothing else orders streamed stores
         self.builder.ret(constant(I32, 0))
@@ -213,6 +227,8 @@ class _Entry:
             else:
                 argument = next(arguments)
                 values[argument] = builder.load(argument.type, address)
+        exact = enumerate(self.signature.exact_group)
+        self.known |= {f"local_size.{axis}": constant(I64, extent) for axis, extent in exact}
         offsets, size = local_layout(self.kernel)
         start = self.scratch.reserve(size, max((variable.align for variable in offsets), default=1))
         values |= {variable: self.scratch.at(builder, start + offset) for variable, offset in offsets.items()}
@@ -239,7 +255,8 @@ class _Entry:
                 known[f"group_id.{axis}"] = counters[axis].get()
                 full = known[f"local_size.{axis}"]
                 start = builder.mul(known[f"group_id.{axis}"], full, "nuw nsw")
-                sizes.append(builder.intrinsic("smin", builder.sub(known[f"global_size.{axis}"], start), full))
+                left = builder.sub(known[f"global_size.{axis}"], start)
+                sizes.append(full if self.signature.exact_group else builder.intrinsic("smin", left, full))
                 if axis == 0 and self.has_whole_sub_groups:  # true already, but LLVM cannot know it
                     sizes[axis] = builder.binary("and", sizes[axis], -self.sub_group_size)
                 known[f"first_id.{axis}"] = builder.add(start, known[f"global_offset.{axis}"], "nuw nsw")

@@ -43,6 +43,10 @@ class ItemLoops:
             else:
                 self._row_of_gangs(function, plan, y, z, height)
 
+    def emit_whole(self, version: Version) -> None:
+        """For a gang that is the whole group."""
+        self._full_gang(version, self._lanes(version, _ZERO, _ZERO, _ZERO))
+
     def _full_gang(self, version: Version, lanes: Lanes) -> None:
         GangEmitter(Memory(lanes, self.scratch, version.bundles, self.streams), None).emit()
 

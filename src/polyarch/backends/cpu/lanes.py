@@ -23,6 +23,7 @@ class Gang(NamedTuple):
     width: int  # lanes in a vector
     columns: int = 1  # vectors side by side, along axis 0
     rows: int = 1  # along axis 1
+    is_whole_group: bool = False  # if so its local ids are constants, and so are many of its masks
 
     @property
     def lanes(self) -> int:
@@ -210,6 +211,8 @@ class Lanes:
         builder = self.builder
         if self.target.has_mask_registers:
             return conditions
+        if self.gang.is_whole_group:  # it would stop a constant from folding too
+            return builder.cast("sext", conditions, self.mask_type)
         floats = builder.cast("bitcast", builder.cast("sext", conditions, self.mask_type), self.vector_type(F32))
         return builder.cast("bitcast", builder.intrinsic("arithmetic.fence", floats), self.mask_type)
 

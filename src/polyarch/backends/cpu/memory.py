@@ -296,7 +296,7 @@ class Memory:
             return
         # A later load cannot take its value from a masked store. `volatile` stops LLVM from making this into one.
         old = self.builder.load(value.type, address, store.align)
-        old.flags = "volatile" if self.target.has_mask_registers else ""
+        old.flags = "volatile" if self.target.has_mask_registers and not self.gang.is_whole_group else ""
         self.builder.store(self.builder.select(wanted, value, old), address, store.align)
 
     def _hide_truncation(self, value: Value) -> Value:

@@ -49,6 +49,8 @@ def widen_indices(function: Function, shapes: Shapes) -> None:
         if isinstance(value, Instruction) and depth < _DEEPEST_WIDENING and can_distribute(value, signed):
             left, right = (widen(builder, operand, signed, depth + 1) for operand in value.operands)
             return builder.binary(value.op, left, right)
+        if isinstance(value, Instruction) and value.op == "trunc" and ("nsw" if signed else "nuw") in value.flags:
+            value = value.operands[0]
         return builder.resize(value, I64, signed)
 
     def can_distribute(value: Value, signed: bool) -> bool:

@@ -6,6 +6,7 @@ from polyarch.backends.cpu.bundles import goes_down_a_column, is_scattered
 from polyarch.backends.cpu.cost import OneByOne, Plan, Version
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.backends.cpu.tables import find_table
+from polyarch.fatbinary.signature import Signature
 from polyarch.ir.addresses import linear_address
 from polyarch.ir.model import Function, Instruction, Location, Value
 from polyarch.ir.primitives import is_elementwise
@@ -14,14 +15,16 @@ from polyarch.targets.table import Target
 Remark = tuple[Location | None, str]
 
 
-def describe(name: str, target: Target, plans: Sequence[tuple[Function, Plan | OneByOne]]) -> str:
+def describe(kernel: Signature, target: Target, plans: Sequence[tuple[Function, Plan | OneByOne]]) -> str:
     """`plans` has one for each region between barriers."""
     width = max((plan.usual.gang.width for _, plan in plans if isinstance(plan, Plan)), default=1)
     remarks = {remark for region, plan in plans for remark in _remarks(region, plan, target)}
     lines = [
-        f"{place or name}: remark: {text}" for place, text in sorted(remarks, key=lambda each: (each[0] or (), each[1]))
+        f"{place or kernel.name}: remark: {text}"
+        for place, text in sorted(remarks, key=lambda each: (each[0] or (), each[1]))
     ]
-    return "\n".join([f"kernel '{name}' on {target.name}: width {width}", *lines])
+    groups = f", in groups of {' x '.join(map(str, kernel.exact_group))}" if kernel.exact_group else ""
+    return "\n".join([f"kernel '{kernel.name}' on {target.name}{groups}: width {width}", *lines])
 
 
 def _remarks(region: Function, plan: Plan | OneByOne, target: Target) -> Iterator[Remark]:

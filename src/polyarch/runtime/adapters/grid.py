@@ -113,7 +113,7 @@ class GridFunction(Function):
         if not launch.local_size:
             return True
         merge, exact = self._merge, self.signature.exact_group
-        if exact and (launch.local_size != exact or any(map(operator.mod, launch.global_size, exact))):
+        if exact and not launch.has_only(exact):
             return False
         # Where the kernel can tell its groups, each must be made of whole threads, those at the edges too.
         sizes = (launch.local_size, launch.global_size) if self.signature.uses_groups else (launch.local_size,)

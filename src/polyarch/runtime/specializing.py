@@ -1,0 +1,121 @@
+"""Build a CPU kernel again for the group size that it is launched with, and keep whichever entry proves faster.
+
+The build waits until the kernel has run for about as long as a build takes, so a short job never pays for one.
+"""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from polyarch.errors import Error, OptionError
+from polyarch.fatbinary.image import DeviceImage
+from polyarch.runtime.adapter import Launch, Report, Stream
+from polyarch.runtime.launcher import Bound, Launcher
+from polyarch.runtime.lock import building
+from polyarch.runtime.ranges import Range, Triple, fits_exact_entry
+from polyarch.runtime.tracing import span
+
+if TYPE_CHECKING:
+    from polyarch.driver.recipe import Recipe
+
+_MODES = ("auto", "always", "never")
+_BRIEF_SECONDS = 50e-6  # timing a shorter launch would keep it from the launch stub, at too high a cost
+_LOOKUP_SECONDS = 1e-3
+_LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE = 0.05, 1e-6
+_ROUNDS = 3
+
+
+def specializer(recipe: "Recipe", image: DeviceImage) -> Callable[[Bound], Bound] | None:
+    """What passes one kernel's launches on to its entries for their group sizes."""
+    mode = os.environ.get("POLYARCH_SPECIALIZE") or "auto"
+    if mode not in _MODES:
+        raise OptionError(f"POLYARCH_SPECIALIZE={mode} is not one of {', '.join(_MODES)}")
+    if mode == "never":
+        return None
+    patience = 0 if mode == "always" else max(_LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE * len(image.code))
+    contests: dict[Triple, _Contest] = {}
+
+    def route(bound: Bound) -> Bound:
+        group = bound.range.local_size
+        if not fits_exact_entry(bound.range, group):
+            return bound
+        return (contests.get(group) or contests.setdefault(group, _Contest(recipe, patience))).route(bound)
+
+    return route
+
+
+class _Contest:
+    """Between the general entry and one for a group size. Both are right, so threads may meet here in any order."""
+
+    def __init__(self, recipe: "Recipe", patience: float) -> None:
+        """With no `patience`, the rival is built at once and wins without a race."""
+        self._recipe, self._patience = recipe, patience
+        self.rival: Launcher | None = None
+        self.has_rival_won: bool | None = None
+        self._seconds: float | None = None
+        self._has_looked = False
+        self._paces: tuple[list[float], list[float]] = [], []  # seconds for each work-item, of the general entry first
+
+    def route(self, bound: Bound) -> Bound:
+        if self.has_rival_won is None and not self.rival:
+            self._find_rival(bound)
+        is_its_turn = len(self._paces[1]) <= len(self._paces[0]) if self.has_rival_won is None else self.has_rival_won
+        rival = self.rival if is_its_turn else None
+        if rival:
+            bound = bound._replace(launcher=rival, launch=self._prepare(bound.range))
+        return bound._replace(launch=_Timed(self, bound, bool(rival))) if self.has_rival_won is None else bound
+
+    def record(self, launch: Range, seconds: float, is_exact: bool) -> None:
+        # The first launch may have started threads, and touched new pages.
+        self._seconds = 0 if self._seconds is None else self._seconds + seconds
+        if self.rival and self.has_rival_won is None:
+            self._paces[is_exact].append(seconds / math.prod(launch.global_size))
+            rounds = min(map(len, self._paces))
+            if rounds >= _ROUNDS or (rounds and self._seconds > self._patience):
+                self.has_rival_won = min(self._paces[1]) < min(self._paces[0])
+
+    def _find_rival(self, bound: Bound) -> None:
+        seconds = self._seconds or 0
+        may_build = seconds >= self._patience
+        if not may_build and (self._has_looked or seconds < _LOOKUP_SECONDS):
+            return
+        self._has_looked, images = True, None
+        general, group = bound.launcher, bound.range.local_size
+        # A launch that the general entry can run must not fail because, say, clang has since been removed.
+        tolerating = contextlib.suppress(Error) if self._patience else contextlib.nullcontext()
+        with tolerating, building(), span("build", f"specialise {general.signature.name}", local_size=group):
+            images = self._recipe.specialized(general.signature, group, may_build)
+        if images and images[0].kernels:
+            function = general.device.load(images[0]).find(images[0].kernels[0])
+            self._prepare = lru_cache(maxsize=64)(function.prepare)
+            self.rival, self._seconds = Launcher(general.device, function), 0
+            self.has_rival_won = None if self._patience else True
+        elif images or may_build:
+            self.has_rival_won = False
+
+
+class _Timed(Launch):
+    __slots__ = ("_bound", "_contest", "_is_exact", "_seconds")
+
+    def __init__(self, contest: _Contest, bound: Bound, is_exact: bool) -> None:
+        self._contest, self._bound, self._is_exact, self._seconds = contest, bound, is_exact, math.inf
+
+    def start(self, stream: Stream, fields: list[Any], local_bytes: int) -> Report | None:
+        assert self._bound.launch
+        began = time.perf_counter()
+        report = self._bound.launch.start(stream, fields, local_bytes)
+        self._seconds = time.perf_counter() - began
+        self._contest.record(self._bound.range, self._seconds, self._is_exact)
+        return report
+
+    @property
+    def is_on_trial(self) -> bool:
+        return bool(self._contest.rival) or self._seconds >= _BRIEF_SECONDS
+
+    def template(self, local_bytes: int, status: int) -> Sequence[bytes]:
+        assert self._bound.launch
+        return self._bound.launch.template(local_bytes, status)
