@@ -60,6 +60,8 @@ NEEDS_CONTEXT(cuModuleLoadData, (word *out, const char *code), if (memcmp(code, 
 NEEDS_CONTEXT(cuModuleUnload, (void), )
 NEEDS_CONTEXT(cuModuleGetFunction, (word *out), *out = handles++)
 NEEDS_CONTEXT(cuFuncGetAttribute, (int *out, int which), *out = which ? 0 : 1024)
+NEEDS_CONTEXT(cuOccupancyMaxActiveBlocksPerMultiprocessor, (int *out, word function, int threads),
+              *out = 65536 / (threads * atoi(getenv("MOCK_REGISTERS") ?: "32")))
 NEEDS_CONTEXT(cuFuncSetAttribute, (void), )
 ALLOCATES(cuMemAlloc) ALLOCATES(cuMemHostAlloc) ALLOCATES(cuMemAllocManaged)
 NEEDS_CONTEXT(cuMemFree, (void *address), free(address))

@@ -52,6 +52,16 @@ def test_fills_and_copies_move_the_right_bytes(mock):
     assert run_python(PROLOGUE + script, **mock).split() == ["True"] * 5
 
 
+@pytest.mark.parametrize(("registers", "group"), [(32, 256), (64, 256), (72, 128), (168, 128), (200, 64)])
+def test_the_default_group_keeps_most_threads_resident(mock, registers, group):
+    script = """
+        os.environ["MOCK_SLOTS"] = "0"
+        scale(x, 2, global_size=1 << 20)
+    """
+    launch = run_python(PROLOGUE + script, MOCK_REGISTERS=str(registers), **mock).split()
+    assert launch[2:8] == [str(each) for each in ((1 << 20) // group, 1, 1, group, 1, 1)]
+
+
 def test_the_stub_launches_as_python_does_and_records_no_event(mock):
     script = """
         def launch(factor):

@@ -207,6 +207,10 @@ class CudaFunction(GridFunction):
         addresses = [ctypes.addressof(self.block) + slot.offset for slot in self.slots]
         self.pointers = (ctypes.c_void_p * (len(addresses) + 1))(*addresses)
 
+    def resident_groups(self, threads: int) -> int:
+        query = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor
+        return int(self._context.call(query, self.handle, threads, self.signature.scratch_bytes))
+
     def enqueue(self, stream: CudaStream, grid: Grid, local_bytes: int) -> None:
         shape = *grid.groups, *grid.group_size, self.signature.scratch_bytes + local_bytes
         self._context.call(

@@ -8,6 +8,7 @@ import threading
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,10 @@ from polyarch.fatbinary.signature import STATUS_WORDS, Signature, slots
 from polyarch.runtime.adapter import Device, Function, Launch, Report
 from polyarch.runtime.arguments import parameter_format
 from polyarch.runtime.array import DeviceArray
-from polyarch.runtime.ranges import ORIGIN, Range, Triple, occupying_group, preferred_group, split
+from polyarch.runtime.ranges import DEFAULT_GROUP_SIZE, ORIGIN, Range, Triple, occupying_group, preferred_group, split
 from polyarch.targets.options import parse_options, split_words
+
+_DEFAULT_SIZES = tuple(DEFAULT_GROUP_SIZE >> halvings for halvings in range(3))  # the first wins a tie
 
 
 class Status:
@@ -109,6 +112,10 @@ class GridFunction(Function):
         """What the driver is told of a group."""
         return shape
 
+    def resident_groups(self, threads: int) -> int:
+        """How many groups of a size one compute unit holds at once, if the driver tells; else zero."""
+        return 0
+
     def fits(self, launch: Range) -> bool:
         if not launch.local_size:
             return True
@@ -141,10 +148,16 @@ class GridFunction(Function):
         return GridLaunch(self, grids)
 
     def _default_threads(self, launch: Range) -> Triple:
-        limits = self.max_group_size, self.max_group_shape
+        device, shape = self.device, self.max_group_shape
         threads = tuple(-(-size // count) for size, count in zip(launch.global_size, self._merge, strict=True))
-        chosen = preferred_group(self.signature, launch.work_dim, *limits)
-        return chosen or occupying_group(threads, *limits, self.device.compute_units, self.device.kind == "gpu")
+        chosen = preferred_group(self.signature, launch.work_dim, self.max_group_size, shape)
+        return chosen or occupying_group(threads, self._fullest_size, shape, device.compute_units, device.kind == "gpu")
+
+    @cached_property
+    def _fullest_size(self) -> int:
+        """The group that keeps most threads resident. With many registers, large groups leave some unused."""
+        sizes = [min(size, self.max_group_size) for size in _DEFAULT_SIZES]
+        return max(sizes, key=lambda size: size * self.resident_groups(size))
 
 
 class GridLaunch(Launch):
