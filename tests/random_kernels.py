@@ -63,6 +63,8 @@ _INDICES = [
             "i + y * w",
         )
     ),
+    ("x ^ (int)u1", "x ^ u1"),
+    ("2 * x - (x & (int)(u0 | 15))", "2 * x - (x & (u0 | 15))"),
     ("x / (int)(u1 + 1)", "x // (u1 + 1)"),
     ("x % (int)(u1 + 1)", "x % (u1 + 1)"),
     ("x < {0} ? {0} - x : x", "{0} - x if x < {0} else x"),
@@ -253,7 +255,9 @@ class RandomKernel:
 
     def exchange(self, together, loop):
         source, model = self.expression()
-        other = self.random.choice(["(l + 1) % size", "size - 1 - l", "0", "max(l - 2, 0)"])
+        other = self.random.choice(
+            ["(l + 1) % size", "size - 1 - l", "0", "max(l - 2, 0)", "l ^ (u0 & ((size & -size) - 1))"]
+        )
         self.line(f"tile[l] = {source}; barrier(CLK_LOCAL_MEM_FENCE);", f"tile[l] = {model}\nyield")
         name = f"v{self.random.randrange(4)}"
         self.line(f"{name} ^= tile[{other}]; barrier(CLK_LOCAL_MEM_FENCE);", f"{name} ^= tile[{other}]\nyield")

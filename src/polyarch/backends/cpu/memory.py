@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from polyarch.backends.cpu.atomics import as_one_update, lane_by_lane, updates_one_element
+from polyarch.backends.cpu.blocks import find_subscript, locate_blocks
 from polyarch.backends.cpu.bundles import CHUNK_BYTES, WIDEST_SHUFFLED_STEP, Bundle, element_step, goes_down_a_column
 from polyarch.backends.cpu.flat import is_contiguous, piece_length
 from polyarch.backends.cpu.frame import CACHE_LINE, Scratch
 from polyarch.backends.cpu.lanes import Lanes, Mask
 from polyarch.backends.cpu.streaming import Streams
-from polyarch.backends.cpu.tables import find_table, is_readable, look_up
+from polyarch.backends.cpu.tables import can_permute, find_table, is_readable, look_up, permute
 from polyarch.backends.cpu.transposition import by_element, by_lane
 from polyarch.fatbinary.signature import SCRATCH_PADDING
 from polyarch.ir import types
@@ -21,6 +23,15 @@ _READ_DATA_SOON = (0, 3, 1)
 # A condition (None for always), and what to emit if it holds and no earlier one did. That gives a vector for each
 # column of each member of the bundle, member by member.
 Way = tuple[Value | None, Callable[[], Sequence[Value]]]
+
+
+class Stretch(NamedTuple):
+    """Where one row's lanes lie, if they are so close together that whole vectors can be accessed."""
+
+    step: int  # in elements
+    holds: Value | None  # None if it is certain
+    starts: Sequence[Value]  # the lowest address in each vector
+    picks: Sequence[Value] = ()  # for each vector, how its lanes are exchanged, if they are
 
 
 class Memory:
@@ -91,7 +102,8 @@ class Memory:
 
     def is_one_blend(self, store: Instruction) -> bool:
         """Whether a masked store needs no branch."""
-        is_whole = self.lanes.shapes[store.address].is_scalar and self._close_step(Bundle.alone(store)) == 1
+        shape = self.lanes.shapes[store.address]
+        is_whole = shape.is_scalar and element_step(shape.stride, store.accessed_type) == 1
         return is_whole and not store.is_ordered and (self.target.has_mask_registers or self._is_padded(store))
 
     def _choose(self, ways: Sequence[Way], result_types: Sequence[Type]) -> list[Value]:
@@ -114,15 +126,34 @@ class Memory:
         builder.block = done
         return [result.get() for result in results]
 
-    def _close_step(self, bundle: Bundle) -> int | None:
-        """The elements from one lane to the next, if they are so few that whole vectors can be accessed."""
-        step = element_step(self.lanes.shapes[bundle.leader.address].stride, bundle.leader.accessed_type)
-        return step if step is not None and bundle.span <= max(1, abs(step)) <= WIDEST_SHUFFLED_STEP else None
+    def _stretch(self, bundle: Bundle, row: int) -> Stretch | None:
+        lanes, address, type = self.lanes, bundle.leader.address, bundle.leader.accessed_type
+        subscript = find_subscript(address, lanes.shapes)
+        step = element_step(subscript.stride if subscript else lanes.shapes[address].stride, type)
+        if step is None or not bundle.span <= max(1, abs(step)) <= WIDEST_SHUFFLED_STEP:
+            return None
+        if not subscript:
+            return Stretch(step, lanes.holds(address, row), self._column_starts(bundle, row, step))
+        blocks = locate_blocks(lanes, subscript, row, type.bits == 32 and can_permute(self.target, self.gang.width))
+        return Stretch(
+            step, blocks.holds, [self.builder.offset(each, -bundle.lead) for each in blocks.starts], blocks.picks
+        )
+
+    def _exchange(self, stretch: Stretch, column: int, vector: Value) -> Value:
+        """From the order of lanes to that of memory, or back. It takes a mask too."""
+        if not stretch.picks:
+            return vector
+        builder, words = self.builder, self.lanes.vector_type(I32)
+        there, back = ("sext", "trunc") if vector.type.scalar is I1 else ("bitcast", "bitcast")
+        moved = permute(builder, [builder.freeze(builder.cast(there, vector, words))], stretch.picks[column])
+        return builder.cast(back, moved, vector.type)
 
     def _is_padded(self, access: Instruction) -> bool:
         """Whether inactive lanes may touch their addresses: no other thread sees them, and they are mapped."""
-        span = abs(self.lanes.shapes[access.address].stride or 0) * self.gang.lanes
-        return access.address.type.space == LOCAL and span <= SCRATCH_PADDING
+        stride = self.lanes.shapes[access.address].stride
+        # With no stride, nothing ties a vector that has no active lane to one that has.
+        is_near = self.gang.columns == 1 if stride is None else abs(stride) * self.gang.lanes <= SCRATCH_PADDING
+        return access.address.type.space == LOCAL and is_near
 
     def _is_chunked(self, bundle: Bundle) -> bool:
         """Whether each lane's elements can be moved by one instruction."""
@@ -147,9 +178,9 @@ class Memory:
     # Loads
 
     def _load_ways(self, bundle: Bundle, row: int, mask: Mask) -> list[Way]:
-        load, step, ways = bundle.leader, self._close_step(bundle), list[Way]()
-        if step is not None:
-            holds, whole = self.lanes.holds(load.address, row), partial(self._load_whole, bundle, row, step)
+        load, ways = bundle.leader, list[Way]()
+        if stretch := self._stretch(bundle, row):
+            step, holds, whole = stretch.step, stretch.holds, partial(self._load_whole, bundle, row, stretch)
             has_instruction = self.target.has_mask_registers or (self.target.vector_bits > 128 and load.type.size >= 4)
             if mask is None or step == 0 or self._is_padded(load):
                 ways.append((holds, partial(whole, None)))
@@ -157,26 +188,27 @@ class Memory:
                 ways.append((holds, partial(whole, mask)))
             else:
                 ways.append((self._if_full(holds, mask), partial(whole, None)))
-        elif bundle.span == 1 and (table := find_table(load, self.lanes.shapes, self.target, self.gang.width)):
+        if bundle.span == 1 and (table := find_table(load, self.lanes.shapes, self.target, self.gang.width)):
             ways.append((is_readable(self.lanes, load, table, row), partial(look_up, self.lanes, load, table, row)))
         return [
             *ways,
             (None, partial(self._load_chunks if self._is_chunked(bundle) else self._gather, bundle, row, mask)),
         ]
 
-    def _load_whole(self, bundle: Bundle, row: int, step: int, mask: Mask) -> list[Value]:
-        builder, width, load = self.builder, self.gang.width, bundle.leader
+    def _load_whole(self, bundle: Bundle, row: int, stretch: Stretch, mask: Mask) -> list[Value]:
+        builder, width, load, step = self.builder, self.gang.width, bundle.leader, stretch.step
         if step == 0:
             return [builder.splat(self.lanes.scalar_copy(load, row), width)] * self.gang.columns
         type, length, columns = self.lanes.vector_type(load.type), abs(step) * (width - 1) + bundle.span, []
         # The last piece overlaps the one before, so that nothing past the last lane is read.
         offsets = [min(offset, length - width) for offset in range(0, length, width)]
-        for column, start in enumerate(self._column_starts(bundle, row, step)):
+        for column, start in enumerate(stretch.starts):
             pieces: list[Value] = []
+            active = self._exchange(stretch, column, mask[column]) if mask else None
             for offset in offsets:
                 address = builder.offset(start, offset, load.type.size)
                 if mask:
-                    wanted = self._piece_mask(bundle, step, offset, mask[column])
+                    wanted = self._piece_mask(bundle, step, offset, active)
                     pieces.append(builder.call("llvm.masked.load", type, address, wanted, Poison(type)))
                 else:
                     pieces.append(builder.load(type, address, load.align))
@@ -184,7 +216,9 @@ class Memory:
             for place in bundle.places.values():
                 elements = range(place, length, abs(step))[:width][:: 1 if step > 0 else -1]
                 picks = [each // width * width + each - offsets[each // width] for each in elements]
-                members[place] = whole if step == 1 else builder.shuffle(whole, None, picks)
+                members[place] = self._exchange(
+                    stretch, column, whole if step == 1 else builder.shuffle(whole, None, picks)
+                )
             columns.append(members)
         return self._by_member(bundle, columns)
 
@@ -244,14 +278,13 @@ class Memory:
     # Stores
 
     def _store_ways(self, bundle: Bundle, row: int, mask: Mask) -> list[Way]:
-        store, step, ways = bundle.leader, self._close_step(bundle), list[Way]()
-        if step:
-            holds, whole = self.lanes.holds(store.address, row), partial(self._store_whole, bundle, row, step)
+        store, ways = bundle.leader, list[Way]()
+        if (stretch := self._stretch(bundle, row)) and stretch.step:
+            step, holds, whole = stretch.step, stretch.holds, partial(self._store_whole, bundle, row, stretch)
             is_dense = bundle.span == abs(step)
             blends = self.target.has_mask_registers or self._is_padded(store)
             if is_dense and mask is None and holds is None and step > 0 and store in self.streams.stores:
-                start = self._column_starts(bundle, row, step)[0]
-                pays = self.streams.pays(self.builder, start, step * store.accessed_type.size)
+                pays = self.streams.pays(self.builder, stretch.starts[0], step * store.accessed_type.size)
                 ways.append((pays, partial(whole, None, is_streamed=True)))
             if is_dense and mask is not None and not blends:
                 ways.append((self._if_full(holds, mask), partial(whole, None)))
@@ -268,15 +301,17 @@ class Memory:
         members = (self.lanes.vectors(member.operands[0], row) for member in bundle.places)
         return [[self.builder.cast("bitcast", each, type) for each in column] for column in zip(*members, strict=True)]
 
-    def _store_whole(self, bundle: Bundle, row: int, step: int, mask: Mask, is_streamed: bool = False) -> list[Value]:
-        builder, width, store = self.builder, self.gang.width, bundle.leader
+    def _store_whole(
+        self, bundle: Bundle, row: int, stretch: Stretch, mask: Mask, is_streamed: bool = False
+    ) -> list[Value]:
+        builder, width, store, step = self.builder, self.gang.width, bundle.leader, stretch.step
         owners = (divmod(element, abs(step)) for element in range(abs(step) * width))
         picks = [
             min(place, bundle.span - 1) * width + (lane if step > 0 else width - 1 - lane) for lane, place in owners
         ]
-        columns = zip(self._stored(bundle, row), self._column_starts(bundle, row, step), strict=True)
-        for column, (vectors, start) in enumerate(columns):
-            whole = builder.concatenate(vectors)
+        for column, (vectors, start) in enumerate(zip(self._stored(bundle, row), stretch.starts, strict=True)):
+            whole = builder.concatenate([self._exchange(stretch, column, each) for each in vectors])
+            active = self._exchange(stretch, column, mask[column]) if mask else None
             for offset in range(0, len(picks), width):
                 value = whole if step == 1 else builder.shuffle(whole, None, picks[offset : offset + width])
                 address = builder.offset(start, offset, store.accessed_type.size)
@@ -285,9 +320,7 @@ class Memory:
                 elif mask is None and bundle.span == abs(step):
                     builder.store(value, address, store.align)
                 else:
-                    self._store_some(
-                        store, value, address, self._piece_mask(bundle, step, offset, mask[column] if mask else None)
-                    )
+                    self._store_some(store, value, address, self._piece_mask(bundle, step, offset, active))
         return []
 
     def _store_some(self, store: Instruction, value: Value, address: Value, wanted: Value) -> None:

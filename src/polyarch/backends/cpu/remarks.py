@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from polyarch.backends.cpu.blocks import find_subscript
 from polyarch.backends.cpu.bundles import goes_down_a_column, is_scattered
 from polyarch.backends.cpu.cost import OneByOne, Plan, Version
 from polyarch.backends.cpu.shapes import Shapes
@@ -58,6 +59,8 @@ def _on_access(access: Instruction, version: Version, target: Target) -> str:
     if access.is_ordered:
         return "scalar fallback: an atomic or volatile access is made for one work-item at a time"
     text = f"{'gather' if access.op == 'load' else 'scatter'}: {_why_scattered(access.address, version.shapes)}"
+    if find_subscript(access.address, version.shapes):
+        return f"{text}; a vector whose lanes fill an aligned block moves whole"
     if access in version.bundles:
         return f"{text}; neighbouring elements move together"
     return (
