@@ -20,7 +20,7 @@ class Polyarch:
     def __init__(self, source, selector, fat_binary, tunes=False):
         import polyarch as poly
 
-        self.poly, self.source, self.tunes = poly, source, tunes
+        self.poly, self.source, self.tunes, self.kernels = poly, source, tunes, {}
         self.queue = poly.Queue(poly.device(selector))
         self.program = poly.load(fat_binary) if fat_binary else poly.Program.from_file(source)
         self.program.build([self.queue.device])
@@ -28,7 +28,9 @@ class Polyarch:
 
     def prepare(self, name, case):
         """What launches a kernel and waits, and what reads its output."""
-        kernel, local_size = self.tuned(name, case) if self.tunes else (self.program[name], case.local_size)
+        if name not in self.kernels:
+            self.kernels[name] = self.tuned(name, case) if self.tunes else (self.program[name], case.local_size)
+        kernel, local_size = self.kernels[name]
         arguments = [self.queue.to_device(each) if isinstance(each, np.ndarray) else each for each in case.args]
 
         def launch():
@@ -107,10 +109,15 @@ def best_seconds(launch, budget):
 
 
 def measure(contender, name, case, budget):
-    """A kernel's best time, or None if its answer is wrong."""
-    launch, read = contender.prepare(name, case)
-    launch()
-    return best_seconds(launch, budget) if case.error(read()) <= case.tolerance else None
+    """A kernel's best time, or None if its answer is wrong, before or after: it may be built again as it runs."""
+
+    def checked_launch():
+        launch, read = contender.prepare(name, case)
+        launch()
+        return launch if case.error(read()) <= case.tolerance else None
+
+    seconds = (launch := checked_launch()) and best_seconds(launch, budget)
+    return seconds if checked_launch() else None
 
 
 def main():

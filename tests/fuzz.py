@@ -14,7 +14,7 @@ import numpy as np
 from random_kernels import COUNTERS, INPUT_SIZE, OUTPUTS, RandomKernel
 
 import polyarch as poly
-from polyarch.backends.cpu import exact
+from polyarch.backends.cpu import whole_group
 from polyarch.runtime.adapters.native_cpu import CpuDevice
 from polyarch.targets.table import cpu_levels
 
@@ -34,12 +34,15 @@ def on_polyarch(source, device, options):
     )
 
 
-def specialized(source, device):
-    """Builds each kernel for its group size, as one gang wherever that is right, whatever it costs."""
+def specialized(source, device, rng):
+    """Builds each kernel for its group size. Chance, not cost, says which steps the group runs as one gang."""
     run = on_polyarch(source, device, "")
 
+    def heavy(shapes, *_):
+        return [shapes.graph.order[index] for index in rng.integers(0, len(shapes.graph.order), rng.integers(2))]
+
     def launch(*arguments):
-        with patch.dict(os.environ, POLYARCH_SPECIALIZE="always"), patch.object(exact, "_is_worthwhile", bool):
+        with patch.dict(os.environ, POLYARCH_SPECIALIZE="always"), patch.object(whole_group, "_heavy_blocks", heavy):
             run(*arguments)
 
     return launch
@@ -87,7 +90,7 @@ def disagreements(batch, peer=None, is_quick=False):
     for kernel in kernels:
         yield from compare_with_model(kernel, everyone | strict if kernel.conforms else everyone, RANGES, rng)
     device, sizes = LEVELS[batch % len(LEVELS)], EXACT_RANGES[batch // len(LEVELS) % len(EXACT_RANGES)]
-    rival = {f"{device.target.name}, specialised": specialized(source, device)}
+    rival = {f"{device.target.name}, specialised": specialized(source, device, rng)}
     for kernel in (each for each in kernels if each.has_barriers):
         yield from compare_with_model(kernel, rival, [sizes], rng)
 

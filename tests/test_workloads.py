@@ -40,6 +40,18 @@ def test_a_workload_gives_the_right_answer(program, name, processor):
     assert case.error(case.args[case.output]) <= case.tolerance
 
 
+@pytest.mark.parametrize("processor", [poly.device("native_cpu:0"), *LOWER_LEVELS], ids=lambda each: each.target.name)
+@pytest.mark.parametrize("name", ["matmul_tiled", "reduce_tree", "scan_group", "histogram", "transpose"])
+def test_an_entry_for_the_group_size_gives_the_same_bits(program, name, processor, monkeypatch):
+    monkeypatch.setenv("POLYARCH_SPECIALIZE", "always")
+    outputs = []
+    for each in program, poly.Program.from_file(SOURCE):
+        case = CASES[name](np.random.default_rng(0), *SMALL[name])
+        each[name](*case.args, global_size=case.global_size, local_size=case.local_size, device=processor)
+        outputs.append(case.args[case.output].tobytes())
+    assert outputs[0] == outputs[1]
+
+
 def test_the_comparison_is_with_the_better_peer_that_is_right():
     results = {"Polyarch": {"a": 1.0, "b": 1.0}, "One": {"a": 2.0, "b": None}, "Other": {"a": 3.0, "b": 8.0}}
     lines = report(results, ["a", "b"])

@@ -116,3 +116,31 @@ def test_avx_512_scales_an_exponential_with_one_instruction(options):
 def test_avx_512_takes_a_reciprocal_root_with_no_division(options):
     text = assembly("out[x] = rsqrt(a[x]) + rsqrt(b[0]);", "x86-64-v4", options)
     assert "vrsqrt14ps" in text and "vdiv" not in text
+
+
+def entry_for_one_size(body, target, group=256):
+    body = f"local float cell[512]; int me = get_local_id(0); cell[me] = a[x]; barrier(CLK_LOCAL_MEM_FENCE); {body}"
+    return assembly(body, target, f"-group-size={group}").partition("k__fast:")[2]
+
+
+@pytest.mark.parametrize(("target", "vectors"), [("x86-64-v3", 31), ("x86-64-v4", 15)])
+def test_a_group_of_a_known_size_adds_up_a_tree_with_no_idle_vectors(target, vectors):
+    text = entry_for_one_size(
+        """for (int reach = get_local_size(0) / 2; reach; reach /= 2) {
+            if (me < reach) cell[me] += cell[me + reach];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        if (!me) out[get_group_id(0)] = cell[0];""",
+        target,
+    )
+    assert vectors <= len(re.findall("vadd[ps]s", text)) <= vectors + 4
+
+
+@pytest.mark.parametrize("step", ["out[x] = cell[(int)b[x]];", "out[x] = cell[max(me - 1, 0)];"])
+def test_steps_that_would_gather_keep_their_loops(step):
+    assert entry_for_one_size("out[x] = cell[me + 1];", "x86-64-v4")
+    assert not entry_for_one_size(step, "x86-64-v4")
+
+
+def test_an_exchange_of_pairs_permutes_a_whole_vector():
+    assert "vpermd" in assembly("out[x ^ n] = a[x];", "x86-64-v4").replace("vpermps", "vpermd")

@@ -54,7 +54,7 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
         routines += support.routines()
         options = options._replace(vector_width=1, interleave=0, optimization=min(options.optimization, 1))
     elif options.optimization > 1:
-        exact = add_exact_entries(module, kernels, options, passes(options))
+        exact = add_exact_entries(module, kernels, options, passes(options), _NORMALIZE)
         kernels = exact if options.only else [*kernels, *exact]
         unroll_for_vectors(module, [kernel.symbol for kernel in kernels], _NORMALIZE)
     entries = [
@@ -62,7 +62,7 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
         for kernel in kernels
     ]
     # Any other second entry gains too seldom to be taken on trust. One that is built as a kernel runs is raced first.
-    entries = [each for each in entries if options.only or not each.signature.exact_group or each.is_one_gang]
+    entries = [each for each in entries if options.only or not each.signature.exact_group or each.has_whole_gang]
     remarks = _remarks(entries, target) if options.remarks else ""
     constants = [variable for variable in module.globals.values() if variable.type.space != LOCAL]
     machine = Machine(target.triple, target.processor, optimization=min(options.optimization, 2))
@@ -72,6 +72,7 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
         if not options.optimization:
             _split_long_blocks(function)
     quick = {each.name for each in functions if options.optimization == 1 or _size(each) > _LARGEST_FULLY_OPTIMIZED}
+    quick -= {each.signature.symbol for each in entries if each.has_whole_gang}  # most of such code folds away
     quick |= {each.name for each in functions if calls_routines(each)}
     shared = define_routines(functions, target, passes(options))
     finished = Module([*functions, *routines, *shared.functions.values()], [*constants, *shared.globals.values()])

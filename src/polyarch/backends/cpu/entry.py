@@ -22,7 +22,6 @@ from polyarch.backends.cpu.cost import (
     runs_once,
     vector_width,
 )
-from polyarch.backends.cpu.exact import as_one_gang
 from polyarch.backends.cpu.flat import find_flat_bundles
 from polyarch.backends.cpu.frame import GROUP_CAPACITY, Item, Scratch
 from polyarch.backends.cpu.invariants import hoist_loads
@@ -31,11 +30,12 @@ from polyarch.backends.cpu.lockstep import fits_in_registers
 from polyarch.backends.cpu.prefetching import add_prefetches
 from polyarch.backends.cpu.prepare import simplify_operations, widen_indices
 from polyarch.backends.cpu.private import place_private_arrays
-from polyarch.backends.cpu.regions import Region, Split
+from polyarch.backends.cpu.regions import IN_STEP, Region, Split
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.backends.cpu.streaming import Streams, streamed_stores
 from polyarch.backends.cpu.sub_groups import lower_sub_groups
 from polyarch.backends.cpu.vectorize import emit_scalar
+from polyarch.backends.cpu.whole_group import join_light_steps, plan_whole_group, whole_gang
 from polyarch.backends.lowering import in_slot_order, lower_queries, report_failure
 from polyarch.fatbinary.signature import HIDDEN_SLOTS, MAX_ALIGNMENT, STATUS_WORDS, Signature, slots
 from polyarch.ir.builder import Builder
@@ -59,7 +59,7 @@ class Built(NamedTuple):
     plans: Sequence[tuple[Function, Plan | OneByOne]]  # for each region
 
     @property
-    def is_one_gang(self) -> bool:
+    def has_whole_gang(self) -> bool:
         return any(isinstance(plan, Plan) and plan.usual.gang.is_whole_group for _, plan in self.plans)
 
 
@@ -119,6 +119,8 @@ class _Entry:
         self.group = signature.exact_group or signature.required_group_size
         self.group = self.group or (options.group_size if signature.uses_groups else ())
         self.width = vector_width(target, options, *self.group[:1])
+        is_free = signature.exact_group and not options.interleave
+        self.whole_gang = whole_gang(signature.exact_group, self.width) if is_free else None
         self.calls = set(kernel.callees())
         # A kernel that asks for every local id and no other is making a linear id, and is seldom launched with rows.
         queries = "global_id", "group_id" if query_name("local_id", 2) in self.calls else "local_id"
@@ -190,13 +192,11 @@ class _Entry:
             limits = self._place_private_memory()
             streams = self._prepare_for_vectors(limits) if self.width > 1 else Streams()
             remove_dead_code(kernel)
+            if self.whole_gang:
+                join_light_steps(kernel, self.item, self.whole_gang, self.target)
+            split = Split(kernel, self.builder, self.item, self.scratch, self.width)
             loops = ItemLoops(self.builder, self.item, size, self.target, self.scratch, streams)
-            group = () if self.options.interleave else self.signature.exact_group
-            if group and (whole := as_one_gang(kernel, self.item, group, self.width)):
-                self.plans.append((kernel, Plan(None, whole)))
-                loops.emit_whole(whole)
-            else:
-                self._run_regions(Split(kernel, self.builder, self.item, self.scratch, self.width), loops, limits)
+            self._run_regions(split, loops, limits)
         if streams.stores:
             self.builder.emit("fence", VOID).ordering = "seq_cst"  # nothing else orders streamed stores
         self.builder.ret(constant(I32, 0))
@@ -316,7 +316,7 @@ class _Entry:
             for cleared in filter(None, region.successors) if split.stays_together else [region]:
                 cleared.is_awaited.set(FALSE)
             builder.block.instructions += region.shared_loads
-            if runs_once(region.function, self.item):
+            if IN_STEP not in region.function.callees() and runs_once(region.function, self.item):
                 emit_scalar(builder, region.function, {})
             else:
                 plan = self._plan(region, limits)
@@ -328,6 +328,8 @@ class _Entry:
         builder.block = blocks[None]
 
     def _plan(self, region: Region, limits: Limits) -> Plan | OneByOne:
+        if self.whole_gang and IN_STEP in region.function.callees():
+            return plan_whole_group(region, self.item, self.whole_gang)
         if SUB_GROUP_OPERATIONS.isdisjoint(region.function.callees()):
             return plan_region(region, self.item, limits, self.target, self.options)
         return plan_sub_group(region, self.item, self.width, self.sub_group_size)

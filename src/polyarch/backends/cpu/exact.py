@@ -1,31 +1,25 @@
-"""Entries for one group size. Loops over the group unroll, and a small group can run as a single gang.
-
-Such a gang needs no regions: its work-items are in step, so barriers cost nothing, and values stay in registers.
-Its lanes' ids are constants, so LLVM folds a test such as `id < 8`, and drops the vectors that fail it.
-"""
+"""Entries for launches whose groups all have one size. That size is a constant, so loops over the group unroll."""
 
 from collections.abc import Sequence
 
-from polyarch.backends.cpu.cost import ROUTINE_PREFIX, Version, can_run_in_lockstep, scattered_weight
-from polyarch.backends.cpu.frame import Item
-from polyarch.backends.cpu.lanes import Gang
-from polyarch.backends.cpu.shapes import Shapes
+from polyarch.backends.unrolling import CountedLoops, unroll_nests
 from polyarch.fatbinary.signature import EXACT_ID_LIMIT, Signature
 from polyarch.ir.builder import Builder
+from polyarch.ir.cfg import Graph, Loop
 from polyarch.ir.copying import copy_function
 from polyarch.ir.llvm import run_passes_on
 from polyarch.ir.model import Function, Instruction, Module, Value, constant
 from polyarch.ir.passes import rewrite
-from polyarch.ir.primitives import BARRIER, SUB_GROUP_OPERATIONS, is_call, query_of
+from polyarch.ir.primitives import BARRIER, is_call, query_of
 from polyarch.ir.types import I32, I64
 from polyarch.targets.options import Options
 
-_MOST_VECTORS = 32
-_LARGEST_GANG = 8000  # instructions, once each is repeated for every vector
+_GEOMETRIC = ("shl", "lshr", "ashr", "sdiv")
+_LARGEST_TREE = 200  # instructions in one step
 
 
 def add_exact_entries(
-    module: Module, kernels: Sequence[Signature], options: Options, passes: Sequence[str]
+    module: Module, kernels: Sequence[Signature], options: Options, passes: Sequence[str], normalize: Sequence[str]
 ) -> list[Signature]:
     """Copy each kernel that has a `-group-size`, and fold that size into the copy."""
     entries = []
@@ -37,7 +31,27 @@ def add_exact_entries(
             _set_group_size(function, entry.exact_group)
     if entries:
         run_passes_on(module, [each.symbol for each in entries], passes)
+        unroll_nests(module, [each.symbol for each in entries], _ask_to_unroll_trees, normalize)
     return entries
+
+
+def _ask_to_unroll_trees(function: Function, depth: int) -> bool:
+    """Loops round a barrier whose counter doubles or halves. Each step's tests and strides are then constants."""
+    loops = CountedLoops(function, Graph(function))
+
+    def is_tree(loop: Loop) -> bool:
+        inside, counters = [each for block in loop.blocks for each in block.instructions], loop.header.phis
+        steps = (each for each in inside if each.op in _GEOMETRIC and each.operands[0] in counters)
+        is_geometric = any(step in counter.operands for step in steps for counter in counters)
+        is_known = loops.trips_behind(loops.exit_branch(loop).operands).keys() == {loop}
+        # A barrier in an inner loop does not count: a bitonic sort's nest would make too much code.
+        own = (
+            each for block in loop.blocks if loops.graph.innermost_loop[block] is loop for each in block.instructions
+        )
+        has_barrier = any(is_call(each, BARRIER) for each in own)
+        return is_geometric and is_known and has_barrier and len(inside) <= _LARGEST_TREE
+
+    return not depth and loops.ask_to_unroll(list(filter(is_tree, loops.graph.loops)))
 
 
 def _set_group_size(kernel: Function, group: Sequence[int]) -> None:
@@ -52,30 +66,3 @@ def _set_group_size(kernel: Function, group: Sequence[int]) -> None:
         return None
 
     rewrite(kernel, lower)
-
-
-def as_one_gang(kernel: Function, item: Item, group: Sequence[int], width: int) -> Version | None:
-    """How to run a whole group in step, if that is right and likely to gain."""
-    (length, rows, depth), calls = group, kernel.callees()
-    gang = Gang(width, length // width, rows, is_whole_group=True)
-    if not 1 < width <= length or depth > 1 or (length * rows).bit_count() > 1 or gang.columns * rows > _MOST_VECTORS:
-        return None
-    if BARRIER not in calls or any(name in SUB_GROUP_OPERATIONS or name.startswith(ROUTINE_PREFIX) for name in calls):
-        return None
-    if not can_run_in_lockstep(kernel):
-        return None
-    shapes = Shapes(kernel, item.shapes(rows > 1), length)
-    flow, blocks = shapes.flow, shapes.graph.order
-    assert flow
-    pausing = (block for block in blocks if any(is_call(each, BARRIER) for each in block.instructions))
-    if not all(map(flow.holds_every_live_lane, pausing)) or (rows > 1 and shapes.divergent):  # masks have one row
-        return None
-    version = Version.of(gang, shapes)
-    return version if _is_worthwhile(version) else None
-
-
-def _is_worthwhile(version: Version) -> bool:
-    """Hundreds of lanes' gathers or atomics in a row are far slower than a loop of them."""
-    shapes, gang = version.shapes, version.gang
-    size = sum(not shapes[each].is_scalar for each in shapes.function.instructions()) * gang.columns * gang.rows
-    return size <= _LARGEST_GANG and not scattered_weight(shapes)

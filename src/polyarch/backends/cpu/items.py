@@ -27,6 +27,9 @@ class ItemLoops:
 
     def emit(self, function: Function, plan: Plan | OneByOne) -> None:
         builder = self.builder
+        if isinstance(plan, Plan) and plan.usual.gang.is_whole_group:
+            self._full_gang(plan.usual, self._lanes(plan.usual, _ZERO, _ZERO, _ZERO))
+            return
         sub_groups = builder.variable(I64, 0)
         with self._planes(function) as (z, height), builder.count(0, height, _rows_of(plan)) as y:
             if isinstance(plan, OneByOne):
@@ -42,10 +45,6 @@ class ItemLoops:
                 self._general(function, plan, _ZERO, self.size[0], y, z)
             else:
                 self._row_of_gangs(function, plan, y, z, height)
-
-    def emit_whole(self, version: Version) -> None:
-        """For a gang that is the whole group."""
-        self._full_gang(version, self._lanes(version, _ZERO, _ZERO, _ZERO))
 
     def _full_gang(self, version: Version, lanes: Lanes) -> None:
         GangEmitter(Memory(lanes, self.scratch, version.bundles, self.streams), None).emit()

@@ -16,6 +16,8 @@ from polyarch.ir.types import I1, I32, VOID
 
 # void(): like a barrier, but for only those work-items that come this way together.
 RENDEZVOUS = "poly.rendezvous"
+# void(): a barrier that ends no region, since the whole group runs that region as one gang.
+IN_STEP = "poly.in_step"
 _FINISHED = -1
 
 

@@ -8,12 +8,13 @@ from polyarch.backends.cpu.lanes import Lanes, Mask
 from polyarch.backends.cpu.lockstep import emit_sub_group_operation
 from polyarch.backends.cpu.memory import Memory
 from polyarch.backends.cpu.prefetching import PREFETCH
+from polyarch.backends.cpu.regions import IN_STEP
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.ir import types
 from polyarch.ir.builder import Builder, Variable
 from polyarch.ir.cfg import Graph, Loop
 from polyarch.ir.model import FALSE, TRUE, Block, Function, Instruction, Poison, Value, constant, integer_value
-from polyarch.ir.primitives import BARRIER, CHECK, SUB_GROUP_OPERATIONS, is_call, is_elementwise, is_slow
+from polyarch.ir.primitives import CHECK, SUB_GROUP_OPERATIONS, is_call, is_elementwise, is_slow
 from polyarch.ir.types import VOID
 
 UNIFORM_OPERANDS = 5  # the first ones of a routine, which describe the image
@@ -163,7 +164,7 @@ class GangEmitter:
             self.memory.prefetch(instruction.operands[0], mask)
         elif instruction.op == "fence":
             self.lanes.scalar_copy(instruction, 0)
-        elif instruction.op != "phi" and not is_call(instruction, BARRIER):  # one is left only if the group is in step
+        elif instruction.op != "phi" and not is_call(instruction, IN_STEP):
             self.memory.emit(instruction, mask)
 
     def _call_routine(self, call: Instruction, mask: Mask) -> None:
