@@ -4,6 +4,7 @@ Data stays on the device, and each timing is a launch and its wait. The last lin
 """
 
 import argparse
+import copy
 import json
 import re
 import sys
@@ -110,14 +111,14 @@ def best_seconds(launch, budget):
 
 def measure(contender, name, case, budget):
     """A kernel's best time, or None if its answer is wrong, before or after: it may be built again as it runs."""
-
-    def checked_launch():
-        launch, read = contender.prepare(name, case)
+    seconds = None
+    for _ in range(2):
+        launch, read = contender.prepare(name, copy.deepcopy(case))
         launch()
-        return launch if case.error(read()) <= case.tolerance else None
-
-    seconds = (launch := checked_launch()) and best_seconds(launch, budget)
-    return seconds if checked_launch() else None
+        if not case.error(read()) <= case.tolerance:
+            return None
+        seconds = seconds or best_seconds(launch, budget)
+    return seconds
 
 
 def main():
