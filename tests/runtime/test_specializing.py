@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from fuzz import LEVELS
 
 import polyarch as poly
 from polyarch.driver import build
@@ -106,6 +107,27 @@ def test_an_entry_takes_whole_groups_of_its_size_with_ids_that_an_int_holds(runs
     check_sums(program, scale=3, group=32)
     check_sums(program, scale=3, **launch)
     assert runs.groups == [(32, 1, 1), group]
+
+
+@pytest.mark.parametrize("device", LEVELS, ids=lambda each: each.target.name)
+@pytest.mark.parametrize(
+    "value", ["x * 0.1f + 0.3f", "(half)x * (half)0.1f + (half)0.3f", "sin(x * 0.37f)", "rsqrt(x)"]
+)
+def test_arithmetic_on_ids_rounds_alike_when_it_is_folded(monkeypatch, device, value):
+    source = f"""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global float *out) {{
+        local float cell[32];
+        int me = get_local_id(0);
+        float x = me + get_local_size(0);
+        cell[me] = {value};
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[me] = cell[31 - me];
+    }}"""
+    outputs = np.zeros((2, 32), np.float32)
+    for mode, out in zip(("never", "always"), outputs, strict=True):
+        monkeypatch.setenv("POLYARCH_SPECIALIZE", mode)
+        poly.Program.from_source(source)["k"](out, global_size=32, local_size=32, device=device)
+    assert np.array_equal(*outputs)
 
 
 def test_a_header_that_changes_after_the_build_is_not_read_again(runs, tmp_path):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MODES = ("auto", "always", "never")
 _BRIEF_SECONDS = 50e-6  # timing a shorter launch would keep it from the launch stub, at too high a cost
 _LOOKUP_SECONDS = 1e-3
-_LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE = 0.05, 1e-6
+_LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE = 0.05, 1e-5
 _ROUNDS = 3
 
 
@@ -36,7 +36,8 @@ def specializer(recipe: "Recipe", image: DeviceImage) -> Callable[[Bound], Bound
         raise OptionError(f"POLYARCH_SPECIALIZE={mode} is not one of {', '.join(_MODES)}")
     if mode == "never":
         return None
-    patience = 0 if mode == "always" else max(_LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE * len(image.code))
+    build_seconds = max(_LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE * len(image.code) / len(image.kernels))
+    patience = 0 if mode == "always" else build_seconds
     contests: dict[Triple, _Contest] = {}
 
     def route(bound: Bound) -> Bound:

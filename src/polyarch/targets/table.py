@@ -40,6 +40,10 @@ class Target(NamedTuple):
     def has_mask_registers(self) -> bool:
         return self.vector_bits >= 512
 
+    @property
+    def has_fused_multiply_add(self) -> bool:
+        return self.series != "x86_64" or self.level >= 3
+
     def runs(self, image: "Target") -> bool:
         if (self.family, image.family) == ("intel", "spirv"):
             return True

@@ -12,7 +12,7 @@ from polyarch.backends.contract import SIMPLIFY, Backend, Generated
 from polyarch.backends.cpu.entry import Built, build_entry
 from polyarch.backends.cpu.exact import add_exact_entries
 from polyarch.backends.cpu.halves import half_routines
-from polyarch.backends.cpu.instructions import lower_estimates, use_instructions
+from polyarch.backends.cpu.instructions import lower_estimates, settle_multiply_adds, use_instructions
 from polyarch.backends.cpu.routines import calls_routines, choose_routines, define_routines
 from polyarch.backends.cpu.unrolling import unroll_for_vectors
 from polyarch.fatbinary.signature import Signature
@@ -39,6 +39,7 @@ def passes(options: Options) -> Sequence[str]:
 
 
 def before_inlining(module: Module, target: Target, options: Options) -> None:
+    settle_multiply_adds(module, target)
     if not options.check:
         use_instructions(module, target)
         choose_routines(module)

@@ -5,7 +5,7 @@ from polyarch.ir.builder import Builder
 from polyarch.ir.model import Argument, Function, Instruction, Module, Value, constant
 from polyarch.ir.passes import rewrite
 from polyarch.ir.primitives import LDEXP, is_call, library_name
-from polyarch.ir.types import F32, VOID
+from polyarch.ir.types import F16, F32, VOID
 from polyarch.targets.table import Target
 
 _SCALINGS = [library_name("scale_near_one", [dtype, "int32"]) for dtype in ("float32", "float64")]
@@ -21,6 +21,20 @@ def use_instructions(module: Module, target: Target) -> None:
             module.functions[symbol] = forwarder(module.functions[symbol], LDEXP)
     if _RSQRT in module.functions:
         module.functions[_RSQRT] = _refined_rsqrt()
+
+
+def settle_multiply_adds(module: Module, target: Target) -> None:
+    """LLVM fuses them when it folds constants, even where the code would not. A result must not depend on folding."""
+
+    def lower(builder: Builder, call: Instruction) -> Value | None:
+        if not is_call(call, "llvm.fmuladd") or (target.has_fused_multiply_add and call.type.scalar is not F16):
+            return None
+        first, second, addend = call.operands
+        return builder.binary("fadd", builder.binary("fmul", first, second), addend)
+
+    for function in module.functions.values():
+        if "llvm.fmuladd" in function.callees():
+            rewrite(function, lower)
 
 
 def _refined_rsqrt() -> Function:
