@@ -259,6 +259,13 @@ class RandomKernel:
             ["(l + 1) % size", "size - 1 - l", "0", "max(l - 2, 0)", "l ^ (u0 & ((size & -size) - 1))"]
         )
         self.line(f"tile[l] = {source}; barrier(CLK_LOCAL_MEM_FENCE);", f"tile[l] = {model}\nyield")
+        if self.random.random() < 0.3:
+            self.line(
+                "for (int r = size / 2; r; r /= 2) {\n"
+                "    if (l < r) tile[l] += tile[l + r]; barrier(CLK_LOCAL_MEM_FENCE); }",
+                "for r in (size >> n for n in range(1, size.bit_length())):\n"
+                "    if l < r: tile[l] = (tile[l] + tile[l + r]) & M\n    yield",
+            )
         name = f"v{self.random.randrange(4)}"
         self.line(f"{name} ^= tile[{other}]; barrier(CLK_LOCAL_MEM_FENCE);", f"{name} ^= tile[{other}]\nyield")
 
