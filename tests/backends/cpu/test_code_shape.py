@@ -136,6 +136,12 @@ def test_a_group_of_a_known_size_adds_up_a_tree_with_no_idle_vectors(target, vec
     assert vectors <= len(re.findall("vadd[ps]s", text)) <= vectors + 4
 
 
+def test_many_trees_are_not_unrolled():
+    tree = "for (int r = 128; r; r /= 2) { if (me < r) cell[me] += cell[me + r]; barrier(CLK_LOCAL_MEM_FENCE); }"
+    few, many = (entry_for_one_size(tree * count + "out[x] = cell[me];", "x86-64-v4") for count in (2, 30))
+    assert len(re.findall(r"\tj", few)) < 30 <= len(re.findall(r"\tj", many))
+
+
 @pytest.mark.parametrize("step", ["out[x] = cell[(int)b[x]];", "out[x] = cell[max(me - 1, 0)];"])
 def test_steps_that_would_gather_keep_their_loops(step):
     assert entry_for_one_size("out[x] = cell[me + 1];", "x86-64-v4")

@@ -55,7 +55,7 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
         routines += support.routines()
         options = options._replace(vector_width=1, interleave=0, optimization=min(options.optimization, 1))
     elif options.optimization > 1:
-        exact = add_exact_entries(module, kernels, options, passes(options), _NORMALIZE)
+        exact = add_exact_entries(module, kernels, options, _NORMALIZE)
         kernels = exact if options.only else [*kernels, *exact]
         unroll_for_vectors(module, [kernel.symbol for kernel in kernels], _NORMALIZE)
     entries = [

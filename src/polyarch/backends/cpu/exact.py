@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from polyarch.backends.contract import SIMPLIFY
 from polyarch.backends.unrolling import CountedLoops, unroll_nests
 from polyarch.fatbinary.signature import EXACT_ID_LIMIT, Signature
 from polyarch.ir.builder import Builder
@@ -9,17 +10,17 @@ from polyarch.ir.cfg import Graph, Loop
 from polyarch.ir.copying import copy_function
 from polyarch.ir.llvm import run_passes_on
 from polyarch.ir.model import Function, Instruction, Module, Value, constant
-from polyarch.ir.passes import rewrite
+from polyarch.ir.passes import hint_loop, rewrite
 from polyarch.ir.primitives import BARRIER, is_call, query_of
 from polyarch.ir.types import I32, I64
 from polyarch.targets.options import Options
 
 _GEOMETRIC = ("shl", "lshr", "ashr", "sdiv")
-_LARGEST_TREE = 200  # instructions in one step
+_MOST_IN_TREES = 200  # instructions, before they are unrolled
 
 
 def add_exact_entries(
-    module: Module, kernels: Sequence[Signature], options: Options, passes: Sequence[str], normalize: Sequence[str]
+    module: Module, kernels: Sequence[Signature], options: Options, normalize: Sequence[str]
 ) -> list[Signature]:
     """Copy each kernel that has a `-group-size`, and fold that size into the copy."""
     entries = []
@@ -30,28 +31,32 @@ def add_exact_entries(
             function.name = entry.symbol
             _set_group_size(function, entry.exact_group)
     if entries:
-        run_passes_on(module, [each.symbol for each in entries], passes)
+        run_passes_on(module, [each.symbol for each in entries], (*SIMPLIFY, *normalize))
         unroll_nests(module, [each.symbol for each in entries], _ask_to_unroll_trees, normalize)
     return entries
 
 
 def _ask_to_unroll_trees(function: Function, depth: int) -> bool:
-    """Loops round a barrier whose counter doubles or halves. Each step's tests and strides are then constants."""
+    """Each step's tests and strides are then constants. But each costs a region, so there is a budget."""
+    if depth:
+        return False
     loops = CountedLoops(function, Graph(function))
+    trees = [each for each in loops.graph.loops if _is_tree(each, loops)]
+    if sum(len(block.instructions) for tree in trees for block in tree.blocks) <= _MOST_IN_TREES:
+        loops.ask_to_unroll(trees)
+    else:
+        for tree in trees:
+            hint_loop(loops.graph, tree, '"llvm.loop.unroll.disable"')
+    return True  # other loops' bounds may be constants now too
 
-    def is_tree(loop: Loop) -> bool:
-        inside, counters = [each for block in loop.blocks for each in block.instructions], loop.header.phis
-        steps = (each for each in inside if each.op in _GEOMETRIC and each.operands[0] in counters)
-        is_geometric = any(step in counter.operands for step in steps for counter in counters)
-        is_known = loops.trips_behind(loops.exit_branch(loop).operands).keys() == {loop}
-        # A barrier in an inner loop does not count: a bitonic sort's nest would make too much code.
-        own = (
-            each for block in loop.blocks if loops.graph.innermost_loop[block] is loop for each in block.instructions
-        )
-        has_barrier = any(is_call(each, BARRIER) for each in own)
-        return is_geometric and is_known and has_barrier and len(inside) <= _LARGEST_TREE
 
-    return not depth and loops.ask_to_unroll(list(filter(is_tree, loops.graph.loops)))
+def _is_tree(loop: Loop, loops: CountedLoops) -> bool:
+    """Whether it holds a barrier, and its counter doubles or halves. A bitonic sort's outer loop holds none itself."""
+    own = [each for block in loop.blocks if loops.graph.innermost_loop[block] is loop for each in block.instructions]
+    steps = [each for each in own if each.op in _GEOMETRIC]
+    is_geometric = any(step.operands[0] is phi and step in phi.operands for step in steps for phi in loop.header.phis)
+    is_known = loops.trips_behind(loops.exit_branch(loop).operands).keys() == {loop}
+    return is_geometric and is_known and any(is_call(each, BARRIER) for each in own)
 
 
 def _set_group_size(kernel: Function, group: Sequence[int]) -> None:
