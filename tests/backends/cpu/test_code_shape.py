@@ -136,6 +136,11 @@ def test_a_group_of_a_known_size_adds_up_a_tree_with_no_idle_vectors(target, vec
     assert vectors <= len(re.findall("vadd[ps]s", text)) <= vectors + 4
 
 
+def test_a_group_of_a_known_size_shifts_its_registers_and_reloads_nothing():
+    text = entry_for_one_size("out[x] = cell[me] + (me > 2 ? cell[me - 3] : 0);", "x86-64-v4")
+    assert len(re.findall("valign|vperm", text)) >= 15
+
+
 def test_many_trees_are_not_unrolled():
     tree = "for (int r = 128; r; r /= 2) { if (me < r) cell[me] += cell[me + r]; barrier(CLK_LOCAL_MEM_FENCE); }"
     few, many = (entry_for_one_size(tree * count + "out[x] = cell[me];", "x86-64-v4") for count in (2, 30))

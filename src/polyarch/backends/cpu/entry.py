@@ -203,6 +203,8 @@ class _Entry:
 
         scratch_bytes = self.scratch.reserve(0, MAX_ALIGNMENT)
         self.scratch_end.operands = [constant(I64, scratch_bytes)]
+        if self.whole_gang:  # what stays in registers then need not be stored too, even if a check may end the launch
+            function.arguments[1].attributes += f" writable dereferenceable({scratch_bytes}) dead_on_return"
         self._lower_checks()
         avoid_locks(function)
         remove_dead_code(function)
@@ -221,9 +223,9 @@ class _Entry:
             elif slot.parameter.kind == "record":
                 values[next(arguments)] = address
             elif slot.parameter.kind == "local":
-                values[next(arguments)] = self.scratch.at(
-                    builder, builder.add(builder.load(I64, address), self.scratch_end)
-                )
+                # Counted in units of its alignment, so that later steps can see that.
+                units = builder.binary("udiv", builder.add(builder.load(I64, address), self.scratch_end), MAX_ALIGNMENT)
+                values[next(arguments)] = builder.offset(self.scratch.start, units, MAX_ALIGNMENT)
             else:
                 argument = next(arguments)
                 values[argument] = builder.load(argument.type, address)

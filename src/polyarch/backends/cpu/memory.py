@@ -15,8 +15,9 @@ from polyarch.backends.cpu.tables import can_permute, find_table, is_readable, l
 from polyarch.backends.cpu.transposition import by_element, by_lane
 from polyarch.fatbinary.signature import SCRATCH_PADDING
 from polyarch.ir import types
-from polyarch.ir.model import Instruction, Poison, Value, constant, undefined
-from polyarch.ir.types import F32, I1, I32, I64, LOCAL, VOID, Type
+from polyarch.ir.addresses import linear_address
+from polyarch.ir.model import Argument, Instruction, Poison, Value, constant, undefined
+from polyarch.ir.types import F32, I1, I32, I64, LOCAL, PTR, VOID, Type
 
 _READ_DATA_SOON = (0, 3, 1)
 
@@ -202,6 +203,7 @@ class Memory:
         type, length, columns = self.lanes.vector_type(load.type), abs(step) * (width - 1) + bundle.span, []
         # The last piece overlaps the one before, so that nothing past the last lane is read.
         offsets = [min(offset, length - width) for offset in range(0, length, width)]
+        skew = self._skew(load) if step == 1 else 0
         for column, start in enumerate(stretch.starts):
             pieces: list[Value] = []
             active = self._exchange(stretch, column, mask[column]) if mask else None
@@ -210,6 +212,10 @@ class Memory:
                 if mask:
                     wanted = self._piece_mask(bundle, step, offset, active)
                     pieces.append(builder.call("llvm.masked.load", type, address, wanted, Poison(type)))
+                elif skew:
+                    lower = builder.offset(address, -skew, load.type.size)
+                    pair = (builder.load(type, builder.offset(lower, each, type.size), load.align) for each in (0, 1))
+                    pieces.append(builder.shuffle(next(pair), next(pair), range(skew, skew + width)))
                 else:
                     pieces.append(builder.load(type, address, load.align))
             whole, members = builder.concatenate(pieces), {}
@@ -221,6 +227,23 @@ class Memory:
                 )
             columns.append(members)
         return self._by_member(bundle, columns)
+
+    def _skew(self, load: Instruction) -> int:
+        """How many elements past a vector's boundary a whole group's load starts in local memory, if that is known.
+
+        A load that straddles two recent stores stalls. Two aligned loads do not, and LLVM keeps them in registers.
+        """
+        shapes, size, span = self.lanes.shapes, load.type.size, load.type.size * self.gang.width
+        if not self.gang.is_whole_group or load.address.type.space != LOCAL:
+            return 0
+        if any(load in block.instructions for block in shapes.graph.innermost_loop):  # there they would spill
+            return 0
+        terms, offset = linear_address(load.address)
+        is_known = all(
+            factor % span == 0 or (isinstance(value, Argument) and (value.type is PTR or shapes[value].stride))
+            for value, _, factor in terms
+        )
+        return offset % span // size if is_known and offset % size == 0 else 0
 
     def _piece_mask(self, bundle: Bundle, step: int, offset: int, active: Value | None) -> Value:
         """Which elements of the vector at `offset` belong to the bundle in an active lane."""
