@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -179,6 +180,20 @@ def test_finished_code_is_never_built_again_but_may_hold_an_entry_for_one_size(r
     ):
         check_sums(program, group=group)
     assert runs.groups == [(64, 1, 1), ()] * 2
+
+
+def test_other_threads_run_while_one_builds(runs, monkeypatch):
+    program, real, builds = poly.Program.from_source(SUMS).build(["native_cpu:0"]), build.build, []
+
+    def slow(*arguments):
+        builds.append(arguments)
+        with ThreadPoolExecutor(1) as other:
+            other.submit(check_sums, program, times=3).result(timeout=60)
+        return real(*arguments)
+
+    monkeypatch.setattr(build, "build", slow)
+    check_sums(program, times=12)
+    assert (len(builds), runs.groups[-1]) == (1, (64, 1, 1))
 
 
 def test_a_failed_build_leaves_the_general_entry_running(runs, monkeypatch):

@@ -1,11 +1,12 @@
 """Build a CPU kernel again for the group size that it is launched with, and keep whichever entry proves faster.
 
-The build waits until the kernel has run for about as long as a build takes, so a short job never pays for one.
+The build waits until the kernel has run for a time that grows with its size, so a short job never pays for one.
 """
 
 import contextlib
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -58,12 +59,16 @@ class _Contest:
         self.rival: Launcher | None = None
         self.has_rival_won: bool | None = None
         self._seconds: float | None = None
-        self._has_looked = False
+        self._has_looked, self._finding = False, threading.Lock()
         self._paces: tuple[list[float], list[float]] = [], []  # seconds for each work-item, of the general entry first
 
     def route(self, bound: Bound) -> Bound:
-        if self.has_rival_won is None and not self.rival:
-            self._find_rival(bound)
+        if not self.rival and self._finding.acquire(blocking=False):  # other threads go on with the general entry
+            try:
+                if self.has_rival_won is None and not self.rival:
+                    self._find_rival(bound)
+            finally:
+                self._finding.release()
         is_its_turn = len(self._paces[1]) <= len(self._paces[0]) if self.has_rival_won is None else self.has_rival_won
         rival = self.rival if is_its_turn else None
         if rival:
