@@ -22,7 +22,7 @@ from polyarch.backends.cpu.shapes import Shapes
 from polyarch.backends.cpu.strides import Test
 from polyarch.backends.cpu.tables import find_table
 from polyarch.ir.addresses import linear_address
-from polyarch.ir.cfg import Graph, reachable
+from polyarch.ir.cfg import Graph, Loop, reachable
 from polyarch.ir.model import ATOMIC_OPS, DIVISIONS, Block, Function, Instruction, Value
 from polyarch.ir.passes import users_of
 from polyarch.ir.primitives import SUB_GROUP_OPERATIONS, is_slow
@@ -292,6 +292,11 @@ def _chases_itself(load: Instruction, looping: Container[Value]) -> bool:
     return load in reachable(inputs(load), inputs)
 
 
+def carried_registers(loop: Loop, shapes: Shapes) -> int:
+    """What a loop keeps from one trip to the next, for each vector of work-items."""
+    return sum(max(1, phi.type.bits // 32) for phi in loop.header.phis if not shapes[phi].is_scalar)
+
+
 def _interleave(version: Version, target: Target) -> int:
     """Enough vectors to hide latency and share the scalar work, while what loops carry still fits in registers."""
     shapes, loops = version.shapes, version.shapes.graph.loops
@@ -302,9 +307,7 @@ def _interleave(version: Version, target: Target) -> int:
         for each in block.instructions
         if not shapes[each].is_scalar
     )
-    carried = [
-        sum(max(1, phi.type.bits // 32) for phi in loop.header.phis if not shapes[phi].is_scalar) for loop in loops
-    ]
+    carried = [carried_registers(loop, shapes) for loop in loops]
     count = target.vector_registers // 2 // max(1, *carried) if carried else 4
     count = min(max(count, 2), 8, int(_INTERLEAVED_BUDGET / max(size, 1)))
     count = min(count, _most_lanes(version, blocks) // version.gang.width)

@@ -26,14 +26,17 @@ def use_instructions(module: Module, target: Target) -> None:
 def settle_multiply_adds(module: Module, target: Target) -> None:
     """LLVM fuses them when it folds constants, even where the code would not. A result must not depend on folding."""
 
+    def is_unfused(call: Instruction) -> bool:
+        return is_call(call, "llvm.fmuladd") and (call.type.scalar is F16 or not target.has_fused_multiply_add)
+
     def lower(builder: Builder, call: Instruction) -> Value | None:
-        if not is_call(call, "llvm.fmuladd") or (target.has_fused_multiply_add and call.type.scalar is not F16):
+        if not is_unfused(call):
             return None
         first, second, addend = call.operands
         return builder.binary("fadd", builder.binary("fmul", first, second), addend)
 
     for function in module.functions.values():
-        if "llvm.fmuladd" in function.callees():
+        if any(map(is_unfused, function.instructions())):
             rewrite(function, lower)
 
 

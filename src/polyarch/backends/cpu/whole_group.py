@@ -7,7 +7,7 @@ so LLVM folds a test such as `id < 8`, and drops the vectors that fail it.
 from collections.abc import Container, Iterator
 
 from polyarch.backends.cpu.bundles import is_scattered
-from polyarch.backends.cpu.cost import ROUTINE_PREFIX, Plan, Version, can_run_in_lockstep
+from polyarch.backends.cpu.cost import ROUTINE_PREFIX, Plan, Version, can_run_in_lockstep, carried_registers
 from polyarch.backends.cpu.frame import Item
 from polyarch.backends.cpu.lanes import Gang
 from polyarch.backends.cpu.regions import IN_STEP, Region
@@ -97,6 +97,6 @@ def _heavy_blocks(shapes: Shapes, barriers: Container[Block], registers: int) ->
         if any(is_scattered(each, shapes) or not doubtful.isdisjoint(each.operands[-1:]) for each in accesses):
             yield block
     for loop in shapes.graph.loops:
-        carried = sum(max(1, phi.type.bits // 32) for phi in loop.header.phis if not shapes[phi].is_scalar)
-        if (shapes.divergent_exits(loop) or carried > registers) and not any(each in barriers for each in loop.blocks):
+        is_heavy = shapes.divergent_exits(loop) or carried_registers(loop, shapes) > registers
+        if is_heavy and not any(each in barriers for each in loop.blocks):
             yield loop.header
