@@ -20,6 +20,17 @@ def outcomes(folder, text, *flags):
     return dict(re.findall(r"^test_user\.py::test_(\S+) ([A-Z]+)", output, re.MULTILINE)), output
 
 
+def test_pytest_does_not_rewrite_the_compiler(tmp_path):
+    (tmp_path / "conftest.py").write_text("import pytest; pytest.register_assert_rewrite('polyarch.ir')")
+    text = """
+        def test_import():
+            import polyarch.ir.model
+
+            assert type(polyarch.ir.model.__loader__).__name__ == "SourceFileLoader"
+    """
+    assert outcomes(tmp_path, text)[0] == {"import": "PASSED"}
+
+
 def test_a_project_that_does_not_use_it_loads_nothing_and_keeps_its_own_devices(tmp_path):
     text = """
         import sys, pytest

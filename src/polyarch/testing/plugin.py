@@ -1,7 +1,9 @@
 """The pytest plugin. It loads the rest of Polyarch only when a test asks for a device."""
 
 import functools
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,6 +20,15 @@ _MARKS = {
 _KEYWORDS = {"device_unsupported": ("tracker", "intended"), "device_xfail": ("tracker", "raises")}
 
 
+class _PlainImports:
+    """pytest rewrites the assertions of a plugin's whole package. For the compiler that takes a second, and on
+    Python 3.11 it fails if two threads import at once."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("polyarch.") else None
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("polyarch")
     group.addoption("--polyarch-devices", metavar="SELECTOR", help="the devices of the `device` fixture (default: all)")
@@ -31,6 +42,8 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", name + description)
     patch = pytest.MonkeyPatch()
     config.add_cleanup(patch.undo)
+    sys.meta_path.insert(0, _PlainImports)
+    config.add_cleanup(lambda: sys.meta_path.remove(_PlainImports))
     if config.option.polyarch_check:
         patch.setenv("POLYARCH_CHECK", "1")
     if config.option.polyarch_emulate:
