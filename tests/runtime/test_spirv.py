@@ -8,6 +8,9 @@ from llvmlite import binding
 
 import polyarch as poly
 from polyarch.ir.llvm import Machine
+from polyarch.runtime.spirv import SpirvModule
+from polyarch.targets.options import parse_options
+from polyarch.targets.table import SPIRV
 
 IR = """
 target triple = "spirv64v1.2-unknown-unknown"
@@ -39,6 +42,16 @@ def test_parameters_are_read_from_the_module(code, tmp_path):
         (each.name, each.space, each.dtype) for each in poly.Program.from_file(tmp_path / "k.spv")["scale"].parameters
     ]
     assert found == [("x", "global", "float32"), ("factor", None, "float32"), ("spare", "local", "float32")]
+
+
+def test_a_constant_is_written_as_for_any_other_program(code):
+    def patched(text):
+        return SpirvModule(code, "k").image(parse_options(SPIRV, [f"-constant=7={text}"])).code
+
+    assert patched("true") == patched("0x1") == patched("1") != patched("false")
+    for text in ("1.5", "[1]", str(1 << 32)):
+        with pytest.raises(poly.OptionError, match="cannot hold"):
+            patched(text)
 
 
 def test_it_runs_with_its_constants_on_opencl(code):

@@ -11,11 +11,10 @@ from polyarch.ir.model import Instruction, Module, Value, constant
 from polyarch.ir.passes import rewrite
 from polyarch.ir.primitives import SPECIALIZATION_PREFIX
 from polyarch.ir.types import I1, Type
-from polyarch.targets.options import Options
+from polyarch.targets.options import Options, constant_number
 from polyarch.targets.table import Target
 
 _DECLARATION = re.compile(rf'^declare [^@]*@("{re.escape(SPECIALIZATION_PREFIX)}[^"]*")', re.MULTILINE)
-_BOOLEANS = {"true": "1", "false": "0"}
 
 
 def refuse_unknown(units: Sequence[Unit], target: Target, options: Options) -> None:
@@ -52,13 +51,12 @@ def _chosen(options: Options) -> dict[str, str]:
 
 
 def _parse(text: str, type: Type) -> float | None:
-    text = _BOOLEANS.get(text.lower(), text)
     try:
-        if type.kind == "float":
-            return float(text)
-        value = int(text, 0)
+        value = constant_number(text, type.kind == "float")
     except ValueError:
         return None
+    if type.kind == "float":
+        return value
     lowest = 0 if type is I1 else -(1 << type.bits - 1)  # IR does not say whether an integer has a sign
     return value if type.kind == "int" and lowest <= value < 1 << type.bits else None
 

@@ -63,7 +63,7 @@ class KernelSource:
     def captured_changed(self) -> bool:
         """Whether a global, closure cell, attribute or helper that translation read is now something else."""
         try:
-            for read, value in self._guards.values():
+            for read, value in list(self._guards.values()):  # another thread may be adding some
                 if (current := read()) is not value and not _is_equivalent(current, value):
                     return True
         except (AttributeError, LookupError, ValueError):  # it has been deleted

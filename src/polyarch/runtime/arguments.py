@@ -1,6 +1,6 @@
 """The rules for arguments. Each parameter gets a binder, which checks a value and gives its slots' contents."""
 
-import ast
+import json
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -21,9 +21,13 @@ _NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 @lru_cache(maxsize=256)
 def dtype_of(text: str) -> np.dtype[Any]:
-    """A parameter's dtype is a NumPy name, a Python struct's description as a literal, or nothing for raw bytes."""
-    dtype: np.dtype[Any] = np.dtype(ast.literal_eval(text) if text.startswith("{") else text or "uint8")
+    """A parameter's dtype is a NumPy name, a Python struct's description in JSON, or nothing for raw bytes."""
+    dtype: np.dtype[Any] = np.dtype(json.loads(text, object_hook=_struct) if text.startswith("{") else text or "uint8")
     return dtype
+
+
+def _struct(description: dict[str, Any]) -> dict[str, Any]:
+    return description | {"formats": [(base, tuple(shape)) for base, shape in description["formats"]]}
 
 
 def lanes_of(parameter: Parameter) -> int:

@@ -3,6 +3,7 @@
 import functools
 import shlex
 import sys
+import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import FrameType
 from typing import Any, overload
@@ -18,6 +19,7 @@ from polyarch.runtime.arguments import constant_value, describe
 from polyarch.runtime.array import DeviceArray
 from polyarch.runtime.kernel import Kernel
 from polyarch.runtime.launcher import Launcher
+from polyarch.runtime.lock import building
 from polyarch.runtime.program import Program
 
 
@@ -29,6 +31,7 @@ class PythonKernel(Kernel, KernelSource):
             (index, name) for index, name in enumerate(self.parameter_names) if name in self.constant_names
         ]
         self._launchers: dict[Hashable, Launcher] = {}
+        self._lock = threading.RLock()
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """By name, like a function, where another process can import it. A notebook's kernel takes its text along."""
@@ -48,21 +51,24 @@ class PythonKernel(Kernel, KernelSource):
         return list(self._guards.values())
 
     def forget_builds(self) -> None:
-        KernelSource.forget_builds(self)
         self._launchers = {}
         self.forget_launches()
+        KernelSource.forget_builds(self)  # last, so that no thread finds a launcher without its guards
 
     def launcher(self, device: Device, strided: bool, arguments: Sequence[Any]) -> Launcher:
-        if self.captured_changed():
-            self.forget_builds()
         definitions, annotations = self.specialization(arguments)
         # A dtype equals the Python type that it is made from, but is not weak like it.
         key = device, strided, definitions, annotations, tuple(map(type, annotations))
-        if launcher := self._launchers.get(key):
+        if not self.captured_changed() and (launcher := self._launchers.get(key)):
             return launcher
-        source = self.specialized(annotations) if annotations else self
-        program = Program.from_kernels([source], [strided]).build([device], shlex.join(definitions))
-        return self._launchers.setdefault(key, program.launcher(self.name, device, strided))
+        with building(), self._lock:
+            if self.captured_changed():
+                self.forget_builds()
+            if not (launcher := self._launchers.get(key)):
+                source = self.specialized(annotations) if annotations else self
+                program = Program.from_kernels([source], [strided]).build([device], shlex.join(definitions))
+                self._launchers[key] = launcher = program.launcher(self.name, device, strided)
+            return launcher
 
     def specialization(self, arguments: Sequence[Any]) -> tuple[tuple[str, ...], tuple[object, ...]]:
         """What a launch fixes at compile time: options for the constants, and the types that are not annotated."""

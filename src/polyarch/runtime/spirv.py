@@ -1,6 +1,5 @@
 """Another compiler's SPIR-V: read its kernels' parameters, and set its specialisation constants."""
 
-import ast
 import operator
 import struct
 from collections import defaultdict
@@ -11,7 +10,7 @@ import numpy as np
 from polyarch.errors import FormatError, OptionError, did_you_mean
 from polyarch.fatbinary.image import DeviceImage
 from polyarch.fatbinary.signature import Parameter, Signature, align_up
-from polyarch.targets.options import Options
+from polyarch.targets.options import Options, constant_number
 from polyarch.targets.table import SPIRV
 
 MAGIC = b"\x03\x02\x23\x07"
@@ -67,13 +66,13 @@ class SpirvModule:
                 )
             place, dtype = self._constants[name]
             try:
-                value: Any = float(text) if dtype.startswith("float") else ast.literal_eval(text)
+                value = constant_number(text, dtype.startswith("float"))
                 if dtype == "bool":
-                    struct.pack_into("<H", code, 4 * place, {True: _SPEC_TRUE, False: _SPEC_FALSE}[value])
+                    struct.pack_into("<H", code, 4 * place, (_SPEC_FALSE, _SPEC_TRUE)[(0, 1).index(value)])
                 else:
                     data = _encode(value, np.dtype(dtype)).ljust(4, b"\0")
                     code[4 * place + 12 : 4 * place + 12 + len(data)] = data
-            except (ValueError, KeyError, SyntaxError, OverflowError, TypeError):
+            except (ValueError, OverflowError):
                 raise OptionError(
                     f"the specialisation constant '{name}' is a {dtype}, which cannot hold {text}"
                 ) from None

@@ -103,6 +103,12 @@ def _sizes(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split(",")))
 
 
+def constant_number(text: str, is_float: bool) -> float:
+    """The VALUE of `-constant=NAME=VALUE`. Raises `ValueError` if it is no such number."""
+    text = {"true": "1", "false": "0"}.get(text.lower(), text)
+    return float(text) if is_float else int(text, 0)
+
+
 def kernel_and_word(value: str) -> tuple[str, str]:
     name, _, rest = value.partition(":-")
     return name, f"-{rest}"

@@ -1,7 +1,9 @@
 """Find a function's syntax tree in its file, and match arguments to its parameters."""
 
 import ast
+import gc
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from types import CodeType, FunctionType
@@ -14,6 +16,7 @@ from polyarch.ir.model import Location
 _TAKES_MORE_ARGUMENTS, _TAKES_MORE_KEYWORDS = 0x04, 0x08  # `inspect` names these flags, but is slow to import
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Node = ast.expr | ast.stmt | ast.arg
+_PARSING = threading.Lock()
 
 
 class Definition:
@@ -71,7 +74,7 @@ def _find(code: CodeType, lines: Sequence[str]) -> FunctionNode:
 def _functions_by_line(text: str, lambdas: bool) -> dict[int, list[FunctionNode]]:
     functions: dict[int, list[FunctionNode]] = {}
     try:
-        pending: list[ast.AST] = [ast.parse(text)]
+        pending: list[ast.AST] = [_parse(text)]
     except SyntaxError:
         return functions
     while pending:
@@ -82,6 +85,18 @@ def _functions_by_line(text: str, lambdas: bool) -> dict[int, list[FunctionNode]
         # Most of a tree is expressions, which hold no `def`.
         pending += (child for child in ast.iter_child_nodes(node) if lambdas or not isinstance(child, ast.expr))
     return functions
+
+
+def _parse(text: str) -> ast.Module:
+    """Python 3.11's `ast.parse` fails if a collection lets another thread parse meanwhile: CPython's gh-106905."""
+    with _PARSING:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return ast.parse(text)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 def parameter_nodes(node: FunctionNode) -> list[ast.arg]:

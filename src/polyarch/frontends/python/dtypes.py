@@ -1,5 +1,6 @@
 """The types that are made of several numbers: complex numbers, short vectors and structs."""
 
+import json
 import sys
 from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -58,7 +59,7 @@ class Struct:
         if not self.itemsize:
             raise Refusal("this struct is empty: give it a field")
         self.align: int = min(max(field.dtype.align for field in self.fields.values()), self.itemsize & -self.itemsize)
-        self.name = repr(_literal(dtype))  # from which the runtime rebuilds the dtype
+        self.name = json.dumps(_description(dtype))  # from which the runtime rebuilds the dtype
 
     def __repr__(self) -> str:
         return f"struct({', '.join(self.fields)})"
@@ -77,15 +78,13 @@ DataType: TypeAlias = Scalar | Packed | Struct
 _packed, _struct = cache(Packed), cache(Struct)
 
 
-def _literal(dtype: Any) -> object:
-    if dtype.shape:
-        return _literal(dtype.base), dtype.shape
+def _description(dtype: Any) -> object:
     if not dtype.names:
         return dtype.name
     formats, offsets = ([dtype.fields[name][index] for name in dtype.names] for index in (0, 1))
     return {
         "names": list(dtype.names),
-        "formats": list(map(_literal, formats)),
+        "formats": [(_description(each.base), each.shape) for each in formats],
         "offsets": offsets,
         "itemsize": dtype.itemsize,
     }
