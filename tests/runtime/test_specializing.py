@@ -10,6 +10,7 @@ import pytest
 from fuzz import LEVELS
 
 import polyarch as poly
+from polyarch.cli.main import main
 from polyarch.driver import build
 from polyarch.runtime import specializing
 from polyarch.runtime.adapters.native_cpu import CpuLaunch
@@ -180,6 +181,60 @@ def test_finished_code_is_never_built_again_but_may_hold_an_entry_for_one_size(r
     ):
         check_sums(program, group=group)
     assert runs.groups == [(64, 1, 1), ()] * 2
+
+
+def from_command_line(folder, source, target="native_cpu"):
+    (folder / "sums.cl").write_text(source)
+    assert main(["build", str(folder / "sums.cl"), "-t", target, "-o", str(folder / "sums.fat")]) == 0
+    return poly.load(folder / "sums.fat")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "group"),
+    [
+        ("cell[256]", "cell[64]", 64),
+        ("cell[256]", "cell[128 + 4]", 128),
+        ("cell[me] = ", "cell[me + 128] = 0; cell[me] = ", 128),
+        ("kernel void", "kernel __attribute__((reqd_work_group_size(32, 1, 1))) void", 32),
+        (") {\n    local int cell[256];", ", local int *cell) {", 256),
+        ("reach *= 2", "reach += 2", 0),
+    ],
+)
+def test_a_fat_binary_holds_an_entry_for_the_group_that_a_tree_likely_has(tmp_path, old, new, group):
+    (image,) = from_command_line(tmp_path, SUMS.replace(old, new), "x86-64-v3").images
+    assert [each.exact_group for each in image.kernels] == [(), *[(group, 1, 1)] * bool(group)]
+
+
+@pytest.mark.parametrize(("exact", "winner"), [(0.01, (64, 1, 1)), (0.03, ())])
+def test_a_fat_binarys_entry_is_raced_and_other_sizes_take_the_general_one(runs, tmp_path, exact, winner):
+    runs.exact, program = exact, from_command_line(tmp_path, SUMS.replace("cell[256]", "cell[64]"))
+    check_sums(program, times=10)
+    check_sums(program, times=5, group=32)
+    assert runs.groups[:2] == [(64, 1, 1), ()]
+    assert runs.groups[6:] == [winner] * 4 + [()] * 5
+
+
+def test_neither_brief_launches_nor_a_cold_start_decide_a_race(runs, tmp_path):
+    program = from_command_line(tmp_path, SUMS.replace("cell[256]", "cell[64]"))
+    for general, exact, times in [(1e-6, 2e-6, 10), (0.02, 1, 1), (0.02, 0.01, 10)]:
+        runs.general, runs.exact = general, exact
+        check_sums(program, times=times)
+    assert runs.groups[:10] == [(64, 1, 1)] * 10
+    assert runs.groups[-5:] == [(64, 1, 1)] * 5
+
+
+def test_the_stub_takes_the_rival_though_its_first_launch_was_cold(runs, monkeypatch, tmp_path):
+    monkeypatch.setattr("polyarch.runtime.kernel.Kernel.is_worth_planning", lambda kernel: True)
+    program = from_command_line(tmp_path, SUMS.replace("cell[256]", "cell[64]"))
+    check_sums(program)
+    runs.general, runs.exact = 3e-5, 1e-5
+    check_sums(program, times=10)
+    assert [plan.identity[0].signature.exact_group for plan in program["sums"].plans] == [(64, 1, 1)]
+
+
+def test_a_build_at_run_time_guesses_no_group():
+    (image,) = poly.Program.from_source(SUMS).build(["native_cpu:0"]).builds["native_cpu:0"].images
+    assert len(image.kernels) == 1
 
 
 def test_other_threads_run_while_one_builds(runs, monkeypatch):

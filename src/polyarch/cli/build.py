@@ -91,7 +91,7 @@ def carry_out(request: Request, project: Project) -> None:
     requests = [(own, *entry) for own, own_plan in zip(jobs, plans, strict=True) for entry in own_plan.items()]
     with terminal.progress_line() as progress:
         schedule = Schedule(request.workers, progress)
-        made = iter(build_each(requests, not request.compile_only, request.save_temps, schedule))
+        made = iter(build_each(requests, not request.compile_only, request.save_temps, schedule, guess_groups=True))
     results = [(product, {target: next(made) for target in plan}) for product in products]
     for (product, outcomes), own in zip(results, jobs, strict=True):
         _report(request, product, own, outcomes)

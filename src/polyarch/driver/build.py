@@ -52,9 +52,11 @@ def build_each(
     link: bool = True,
     keep_stages: bool = False,
     schedule: Schedule = _DEFAULT_SCHEDULE,
+    guess_groups: bool = False,
 ) -> list[Outcome]:
     """Without `link`, the images are those of a fat object: one for each source."""
     plans = [plan_target(*request) for request in requests]
+    plans = [each._replace(options=each.options._replace(guess_groups=guess_groups)) for each in plans]
     translations = Translations(plans, schedule)
     outcomes: dict[int, Outcome] = {}
     found: dict[int, list[Translation]] = {}

@@ -101,11 +101,14 @@ class Record:
             raise LaunchError(f"cannot launch '{name}' on {device}: {reason}")
         others = [each for each in variants if each not in plain and not signature.strided]
         special = Launcher(device, self._function(others[0])) if others else None
+        # A CPU's second entry is raced against the first. A GPU's takes every launch that fits.
+        rival, special = (special, None) if device.shares_host_memory else (None, special)
         launcher = Launcher(device, self._function(signature), special)
-        if self.recipe and self.recipe.can_specialize(signature):
+        recipe = self.recipe if self.recipe and self.recipe.can_specialize(signature) else None
+        if recipe or rival:
             from polyarch.runtime.specializing import specializer
 
-            launcher.specializer = specializer(self.recipe, images[self._number_of(signature)])
+            launcher.specializer = specializer(recipe, images[self._number_of(signature)], rival)
         return self.launchers.setdefault((name, strided), launcher)
 
     def _function(self, signature: Signature) -> Function:

@@ -1,6 +1,7 @@
-"""Build a CPU kernel again for the group size that it is launched with, and keep whichever entry proves faster.
+"""Race a CPU kernel's general entry against one for the group size that it is launched with, and keep the faster.
 
-The build waits until the kernel has run for a time that grows with its size, so a short job never pays for one.
+If the image lacks that entry, its build waits until the kernel has run for a time that grows with its size. So a short
+job never pays for one.
 """
 
 import contextlib
@@ -30,22 +31,23 @@ _LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE = 0.05, 1e-5
 _ROUNDS = 3
 
 
-def specializer(recipe: "Recipe", image: DeviceImage) -> Callable[[Bound], Bound] | None:
-    """What passes one kernel's launches on to its entries for their group sizes."""
+def specializer(recipe: "Recipe | None", image: DeviceImage, built: Launcher | None) -> Callable[[Bound], Bound]:
+    """What passes one kernel's launches on to its entries for their group sizes. The image may hold one: `built`."""
     mode = os.environ.get("POLYARCH_SPECIALIZE") or "auto"
     if mode not in _MODES:
         raise OptionError(f"POLYARCH_SPECIALIZE={mode} is not one of {', '.join(_MODES)}")
-    if mode == "never":
-        return None
     build_seconds = max(_LEAST_BUILD_SECONDS, _BUILD_SECONDS_PER_BYTE * len(image.code) / len(image.kernels))
     patience = 0 if mode == "always" else build_seconds
     contests: dict[Triple, _Contest] = {}
+    if built:
+        contests[built.signature.exact_group] = _Contest(None, patience)
+        contests[built.signature.exact_group].enter(built)
 
     def route(bound: Bound) -> Bound:
         group = bound.range.local_size
-        if not fits_exact_entry(bound.range, group):
-            return bound
-        return (contests.get(group) or contests.setdefault(group, _Contest(recipe, patience))).route(bound)
+        if group not in contests and recipe and mode != "never":
+            contests.setdefault(group, _Contest(recipe, patience))
+        return contests[group].route(bound) if group in contests and fits_exact_entry(bound.range, group) else bound
 
     return route
 
@@ -53,7 +55,7 @@ def specializer(recipe: "Recipe", image: DeviceImage) -> Callable[[Bound], Bound
 class _Contest:
     """Between the general entry and one for a group size. Both are right, so threads may meet here in any order."""
 
-    def __init__(self, recipe: "Recipe", patience: float) -> None:
+    def __init__(self, recipe: "Recipe | None", patience: float) -> None:
         """With no `patience`, the rival is built at once and wins without a race."""
         self._recipe, self._patience = recipe, patience
         self.rival: Launcher | None = None
@@ -61,6 +63,11 @@ class _Contest:
         self._seconds: float | None = None
         self._has_looked, self._finding = False, threading.Lock()
         self._paces: tuple[list[float], list[float]] = [], []  # seconds for each work-item, of the general entry first
+
+    def enter(self, rival: Launcher) -> None:
+        self._prepare = lru_cache(maxsize=64)(rival.function.prepare)
+        self.rival, self._seconds = rival, 0
+        self.has_rival_won = None if self._patience else True
 
     def route(self, bound: Bound) -> Bound:
         if not self.rival and self._finding.acquire(blocking=False):  # other threads go on with the general entry
@@ -78,13 +85,17 @@ class _Contest:
     def record(self, launch: Range, seconds: float, is_exact: bool) -> None:
         # The first launch may have started threads, and touched new pages.
         self._seconds = 0 if self._seconds is None else self._seconds + seconds
-        if self.rival and self.has_rival_won is None:
+        # A brief launch shows little but overheads, so the rival keeps its turn.
+        if self.rival and self.has_rival_won is None and (seconds >= _BRIEF_SECONDS or not is_exact):
             self._paces[is_exact].append(seconds / math.prod(launch.global_size))
-            rounds = min(map(len, self._paces))
-            if rounds >= _ROUNDS or (rounds and self._seconds > self._patience):
-                self.has_rival_won = min(self._paces[1]) < min(self._paces[0])
+            if rounds := min(map(len, self._paces)):
+                is_ahead = min(self._paces[1]) < min(self._paces[0])
+                # The rival goes first, and so may have paid for a cold start: it never loses early.
+                if rounds >= _ROUNDS or (is_ahead and self._seconds > self._patience):
+                    self.has_rival_won = is_ahead
 
     def _find_rival(self, bound: Bound) -> None:
+        assert self._recipe
         seconds = self._seconds or 0
         may_build = seconds >= self._patience
         if not may_build and (self._has_looked or seconds < _LOOKUP_SECONDS):
@@ -96,10 +107,7 @@ class _Contest:
         with tolerating, building(), span("build", f"specialise {general.signature.name}", local_size=group):
             images = self._recipe.specialized(general.signature, group, may_build)
         if images and images[0].kernels:
-            function = general.device.load(images[0]).find(images[0].kernels[0])
-            self._prepare = lru_cache(maxsize=64)(function.prepare)
-            self.rival, self._seconds = Launcher(general.device, function), 0
-            self.has_rival_won = None if self._patience else True
+            self.enter(Launcher(general.device, general.device.load(images[0]).find(images[0].kernels[0])))
         elif images or may_build:
             self.has_rival_won = False
 
@@ -120,7 +128,7 @@ class _Timed(Launch):
 
     @property
     def is_on_trial(self) -> bool:
-        return bool(self._contest.rival) or self._seconds >= _BRIEF_SECONDS
+        return self._seconds >= _BRIEF_SECONDS or (bool(self._contest.rival) and not self._is_exact)
 
     def template(self, local_bytes: int, status: int) -> Sequence[bytes]:
         assert self._bound.launch

@@ -37,6 +37,9 @@ class Options(NamedTuple):
     # Words that were saved earlier, in a portable image or by tuning. They may name what this build lacks.
     saved: tuple[str, ...] = ()
     only: str = ""  # no word sets it: the symbol of a kernel whose entry for `group_size` is all that is wanted
+    guess_groups: bool = (
+        False  # nor this: the code cannot be built again as it runs, so likely group sizes are built now
+    )
 
     def __str__(self) -> str:
         return shlex.join(self.words)

@@ -55,14 +55,14 @@ def generate(module: Module, kernels: Sequence[Signature], target: Target, optio
         routines += support.routines()
         options = options._replace(vector_width=1, interleave=0, optimization=min(options.optimization, 1))
     elif options.optimization > 1:
-        exact = add_exact_entries(module, kernels, options, _NORMALIZE)
+        exact = add_exact_entries(module, kernels, target, options, _NORMALIZE)
         kernels = exact if options.only else [*kernels, *exact]
         unroll_for_vectors(module, [kernel.symbol for kernel in kernels], _NORMALIZE)
     entries = [
         build_entry(module.functions[kernel.symbol], kernel, target, options.for_kernel(kernel.name))
         for kernel in kernels
     ]
-    # Any other second entry gains too seldom to be taken on trust. One that is built as a kernel runs is raced first.
+    # Any other second entry gains too seldom to be worth building before the kernel has run.
     entries = [each for each in entries if options.only or not each.signature.exact_group or each.has_whole_gang]
     remarks = _remarks(entries, target) if options.remarks else ""
     constants = [variable for variable in module.globals.values() if variable.type.space != LOCAL]

@@ -36,7 +36,7 @@ from polyarch.runtime.lock import SETUP_LOCK
 from polyarch.runtime.native import host, layout
 from polyarch.runtime.native.loader import Library
 from polyarch.runtime.native.pool import Pool
-from polyarch.runtime.ranges import MAX_ITEMS, Range, Triple, fits_exact_entry, preferred_group
+from polyarch.runtime.ranges import MAX_ITEMS, Range, Triple, preferred_group
 from polyarch.targets.table import Target, targets_named
 from polyarch.version import __version__
 
@@ -89,9 +89,6 @@ class CpuFunction(Function):
         # All of a request but its first word and the parameters depends on the range alone.
         self._fixed = struct.Struct(f"={len(layout.REQUEST) - 1 + len(signature.hidden)}q")
         self.request = struct.Struct(f"=q{self._fixed.size}s{parameter_format(signature)}")
-
-    def fits(self, launch: Range) -> bool:
-        return fits_exact_entry(launch, self.signature.exact_group)
 
     def prepare(self, launch: Range) -> Launch:
         signature = self.signature
