@@ -15,6 +15,7 @@ from polyarch.fatbinary.signature import SCRATCH_PADDING, STATUS_WORDS, align_up
 from polyarch.runtime.adapter import Device, Function, Limits, Memory, Module, Properties
 from polyarch.runtime.adapters.native_cpu import CpuStream
 from polyarch.runtime.arguments import parameter_format
+from polyarch.runtime.ranges import fits_exact_entry
 from polyarch.targets.table import TARGETS
 from polyarch.targets.tools import ZIG
 
@@ -67,6 +68,9 @@ class QemuFunction(Function):
         self.number = symbols.index(signature.symbol)
         self.local_memory = device.target.local_memory - signature.local_bytes
         self.max_group_size, self.max_group_shape = device.limits[:2]
+
+    def fits(self, launch):
+        return fits_exact_entry(launch, self.signature.exact_group)
 
     def prepare(self, launch):
         launch = launch if launch.local_size else launch._replace(local_size=(64, 8, 1))

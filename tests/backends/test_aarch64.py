@@ -19,6 +19,18 @@ def test_a_workload_gives_the_right_answer(qemu, workloads, name):
     assert case.error(case.args[case.output]) <= case.tolerance
 
 
+@pytest.mark.parametrize("group", [32, 128])
+def test_trees_give_the_right_answer_as_one_gang(qemu, group):
+    program = poly.Program.from_file(SOURCE).build([qemu], f"-group-size={group}")
+    x = np.random.default_rng(0).integers(-99, 99, (3, group), np.int32)
+    sums, scans = np.zeros(3, np.float32), np.zeros_like(x)
+    for name, arguments in {"reduce_tree": (x.astype(np.float32), sums), "scan_group": (x, scans)}.items():
+        assert program[name].launcher(qemu, False, arguments).special.signature.exact_group == (group, 1, 1)
+        program[name](*arguments, global_size=x.size, local_size=group, device=qemu)
+    assert (sums == x.sum(1)).all()
+    assert (scans == x.cumsum(1)).all()
+
+
 def test_a_python_kernel_reports_a_bad_index(qemu):
     @poly.kernel
     def shift(x: poly.Array[poly.float64], y: poly.Array[poly.float64]):

@@ -7,6 +7,7 @@ import pytest
 
 import polyarch as poly
 from polyarch.project.settings import read_project
+from polyarch.runtime.arguments import dtype_of
 
 FOLDER = Path(__file__).with_name("format_1")
 
@@ -39,3 +40,9 @@ def test_the_settings_give_the_options_that_it_was_built_with():
     recorded = {image.target: image.options.split() for image in poly.load(FOLDER / "kernels.fat").images}
     assert {target: project.words_for(target) for target in project.targets} == recorded
     assert len(recorded) == 4
+
+
+def test_a_struct_is_read_from_its_description():
+    inner = '{"names": ["c"], "formats": [["float32", []]], "offsets": [0], "itemsize": 4}'
+    text = f'{{"names": ["a", "b"], "formats": [["uint8", [2, 3]], [{inner}, []]], "offsets": [0, 8], "itemsize": 12}}'
+    assert dtype_of(text) == np.dtype([("a", "u1", (2, 3)), ("b", [("c", "f4")])], align=True)
