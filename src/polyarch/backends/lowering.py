@@ -93,10 +93,7 @@ def divide_in_loop(builder: Builder, op: str, dividend: Value, divisor: Value) -
     """Long division, for integers past 64 bits. The quotient fills the dividend as that moves into the remainder."""
     type = dividend.type
     if op.startswith("s"):
-        signs = [builder.compare("slt", each, 0) for each in (dividend, divisor)]
-        sizes = (negate_if(builder, *pair) for pair in zip(signs, (dividend, divisor), strict=True))
-        result = divide_in_loop(builder, f"u{op[1:]}", *sizes)
-        return negate_if(builder, builder.fold("xor", signs) if op == "sdiv" else signs[0], result)
+        return divide_by_sizes(builder, op, dividend, divisor, divide_in_loop)
     before, body, after = builder.block, builder.new_block(), builder.new_block()
     builder.continue_in(body)
     trip, quotient, remainder = (builder.emit("phi", each) for each in (I64, type, type))
@@ -113,6 +110,16 @@ def divide_in_loop(builder: Builder, op: str, dividend: Value, divisor: Value) -
     builder.branch(builder.compare("ult", following[0], type.bits), body, after)
     builder.block = after
     return following[1 if op == "udiv" else 2]
+
+
+def divide_by_sizes(
+    builder: Builder, op: str, dividend: Value, divisor: Value, unsigned: Callable[[Builder, str, Value, Value], Value]
+) -> Value:
+    """Make a signed division of an unsigned one."""
+    signs = [builder.compare("slt", each, 0) for each in (dividend, divisor)]
+    sizes = (negate_if(builder, *pair) for pair in zip(signs, (dividend, divisor), strict=True))
+    result = unsigned(builder, f"u{op[1:]}", *sizes)
+    return negate_if(builder, builder.fold("xor", signs) if op == "sdiv" else signs[0], result)
 
 
 def negate_if(builder: Builder, condition: Value, value: Value) -> Value:

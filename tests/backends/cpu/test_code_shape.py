@@ -118,6 +118,17 @@ def test_avx_512_takes_a_reciprocal_root_with_no_division(options):
     assert "vrsqrt14ps" in text and "vdiv" not in text
 
 
+@pytest.mark.parametrize(
+    ("value", "scalar"),
+    [("v / n", "div"), ("(ulong)v % (v >> 9)", "div"), ("v % 1000003", "mulq"), ("mul_hi(v, v + n)", "mulx")],
+)
+def test_long_arithmetic_stays_in_vectors(value, scalar):
+    text = assembly(f"long v = ((global long *)a)[x]; ((global long *)out)[x] = {value};", "x86-64-v4")
+    block = busiest_block(text, "zmm")
+    assert re.search("vpmul(udq|lq)", block)
+    assert not re.search(rf"\ti?{scalar}", block)
+
+
 def entry_for_one_size(body, target, group=256):
     body = f"local float cell[512]; int me = get_local_id(0); cell[me] = a[x]; barrier(CLK_LOCAL_MEM_FENCE); {body}"
     return assembly(body, target, f"-group-size={group}").partition("k__fast:")[2]

@@ -16,6 +16,7 @@ from polyarch.backends.cpu.bundles import (
 from polyarch.backends.cpu.flat import find_flat_bundles, piece_length
 from polyarch.backends.cpu.flow import is_structured
 from polyarch.backends.cpu.frame import Item
+from polyarch.backends.cpu.integers import divides_in_doubles
 from polyarch.backends.cpu.lanes import Gang
 from polyarch.backends.cpu.regions import Region
 from polyarch.backends.cpu.shapes import Shapes
@@ -251,7 +252,7 @@ def _vector_cost(instruction: Instruction, scalar: float, version: Version, targ
         return max(1, 2 * abs(shapes[instruction.address].stride or 0) / instruction.accessed_type.size / sharers - 1)
     if shapes[instruction].is_scalar:
         return scalar
-    if instruction.op in DIVISIONS and instruction.type.bits > 32:
+    if instruction.op in DIVISIONS and instruction.type.bits > 32 and not divides_in_doubles(instruction, target):
         return width * (scalar + 2)
     registers = max(1, *(value.type.bits / 32 for value in (instruction, *instruction.operands)))
     is_emulated = instruction.op in DIVISIONS or (instruction.op == "mul" and instruction.type.bits > 32)

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from polyarch.backends.cpu.integers import divide, divides_in_doubles, multiplies_low_halves
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.backends.cpu.strides import emit_guard
 from polyarch.ir import types
 from polyarch.ir.builder import Builder
-from polyarch.ir.model import DIVISIONS, Constant, Instruction, Value, constant
+from polyarch.ir.model import Constant, Instruction, Value, constant
 from polyarch.ir.primitives import LITERAL_LAST
-from polyarch.ir.types import F32, F64, I1, I32, I64, Type
+from polyarch.ir.types import F32, I1, I32, I64, Type
 from polyarch.targets.table import Target
 
 # A vector of all-ones or zero words for each column, or None when every lane is active. Masked gangs have one row.
@@ -173,18 +174,18 @@ class Lanes:
                 operands.append([self.first(operand, row)] * self.gang.columns)
             else:
                 operands.append(self.vectors(operand, row))
-        is_long_division = instruction.op in DIVISIONS and not isinstance(instruction.operands[1], Constant)
-        if is_long_division and instruction.type.bits <= 32:
-            return [self._divide(instruction.op, *pair) for pair in zip(*operands, strict=True)]
+        if divides_in_doubles(instruction, self.target):
+            return [divide(self.target, self.builder, instruction.op, *pair) for pair in zip(*operands, strict=True)]
         type = self.vector_type(instruction.type)
-        return [self.builder.append(instruction.clone(each, type)) for each in zip(*operands, strict=True)]
+        copies: list[Value] = [
+            self.builder.append(instruction.clone(each, type)) for each in zip(*operands, strict=True)
+        ]
+        return [*map(self.opaque, copies)] if multiplies_low_halves(instruction) else copies
 
-    def _divide(self, op: str, dividend: Value, divisor: Value) -> Value:
-        """There is no vector instruction for integer division, but a double holds a 32-bit quotient exactly."""
-        builder, sign = self.builder, op[0]
-        above, below = (builder.cast(f"{sign}itofp", each, self.vector_type(F64)) for each in (dividend, divisor))
-        quotient = builder.cast(f"fpto{sign}i", builder.binary("fdiv", above, below), dividend.type)
-        return quotient if op.endswith("div") else builder.sub(dividend, builder.mul(quotient, divisor))
+    def opaque(self, vector: Value) -> Value:
+        """The same integers, behind a fence that costs nothing, so that LLVM cannot see how they were made."""
+        floats = self.builder.cast("bitcast", vector, types.vector(F32, vector.type.size // F32.size))
+        return self.builder.cast("bitcast", self.builder.intrinsic("arithmetic.fence", floats), vector.type)
 
     # Masks
 
@@ -207,14 +208,11 @@ class Lanes:
         return [self._to_words(self.builder.freeze(each)) for each in conditions]
 
     def _to_words(self, conditions: Value) -> Value:
-        """The fence costs nothing, and stops LLVM from going back to booleans, which it packs at each branch."""
-        builder = self.builder
+        """LLVM would go back to booleans, which it packs at each branch. A whole group's constants must fold."""
         if self.target.has_mask_registers:
             return conditions
-        if self.gang.is_whole_group:  # it would stop a constant from folding too
-            return builder.cast("sext", conditions, self.mask_type)
-        floats = builder.cast("bitcast", builder.cast("sext", conditions, self.mask_type), self.vector_type(F32))
-        return builder.cast("bitcast", builder.intrinsic("arithmetic.fence", floats), self.mask_type)
+        words = self.builder.cast("sext", conditions, self.mask_type)
+        return words if self.gang.is_whole_group else self.opaque(words)
 
     def conditions(self, mask: Sequence[Value]) -> list[Value]:
         return [each if self.target.has_mask_registers else self.builder.compare("slt", each, 0) for each in mask]

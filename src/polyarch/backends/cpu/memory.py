@@ -361,9 +361,7 @@ class Memory:
         if not self.target.has_mask_registers or type.scalar.kind == "float" or type.scalar.size == 8:
             return value
         whole = value if type.size >= F32.size else builder.concatenate([value, value])
-        floats = builder.cast("bitcast", whole, types.vector(F32, whole.type.size // F32.size))
-        fenced = builder.cast("bitcast", builder.intrinsic("arithmetic.fence", floats), whole.type)
-        return builder.shuffle(fenced, None, range(type.count))
+        return builder.shuffle(self.lanes.opaque(whole), None, range(type.count))
 
     def _store_chunks(self, bundle: Bundle, row: int, mask: Mask) -> list[Value]:
         addresses = [self.builder.offset(each, -bundle.lead) for each in self._lane_addresses(bundle.leader, row, None)]
