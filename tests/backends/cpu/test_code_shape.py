@@ -48,6 +48,12 @@ def test_a_loop_of_gathers_runs_one_item_at_a_time():
     assert "mulps" not in assembly("float s = 1; for (int k = a[x]; k < n; k++) s *= b[(int)a[k]] * b[k]; out[x] = s;")
 
 
+@pytest.mark.parametrize(("target", "register"), [("x86-64-v3", "ymm"), ("x86-64-v4", "zmm")])
+def test_a_chain_of_pointers_is_followed_in_vectors(target, register):
+    body = "global int *up = (global int *)a; int r = x; while (up[r] != r) r = up[r]; ((global int *)out)[x] = r;"
+    assert re.search(rf"vpcmp.*%{register}", assembly(body, target))
+
+
 @pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4"])
 def test_short_vectors_are_moved_whole(target):
     text = assembly("((global float4 *)out)[x] = ((global const float4 *)a)[x].wzyx * b[x];", target)

@@ -54,6 +54,7 @@ class Limits(NamedTuple):
     lanes: int
     rows: int
     total: int
+    scattered: int = _MOST_SCATTERED_LANES  # for gathers and scatters of words; narrower ones go lane by lane
 
 
 class Version(NamedTuple):
@@ -137,7 +138,7 @@ def plan_region(region: Region, item: Item, limits: Limits, target: Target, opti
         return OneByOne("gathers, scatters or idle lanes would make vectors slower", single)
     if sum(len(block.instructions) for block in function.blocks) > _LARGEST_WITH_TWO_VERSIONS:
         return Plan(general, None)
-    count = options.interleave or min(_interleave(single, target), max(1, limits.total // width))
+    count = options.interleave or min(_interleave(single, target, limits), max(1, limits.total // width))
     fast = _fast_version(version, single, limits, count, bool(options.interleave))
     if not is_chosen and any(single.shapes.guards[each].test is Test.SAME_QUOTIENT for each in single.shapes.assumed):
         # `id / span` has a stride only if `span` is long, and in an FFT it is often not.
@@ -279,7 +280,7 @@ def _miss_cost(access: Instruction, shapes: Shapes, awaited: Container[Value]) -
         return 3
     if access not in awaited or not is_scattered(access, shapes) or _walks_a_row(access, shapes):
         return 0
-    return 5 if _chases_itself(access, awaited) else 2
+    return 6 if _chases_itself(access, awaited) else 2
 
 
 def _chases_itself(load: Instruction, looping: Container[Value]) -> bool:
@@ -298,7 +299,7 @@ def carried_registers(loop: Loop, shapes: Shapes) -> int:
     return sum(max(1, phi.type.bits // 32) for phi in loop.header.phis if not shapes[phi].is_scalar)
 
 
-def _interleave(version: Version, target: Target) -> int:
+def _interleave(version: Version, target: Target, limits: Limits) -> int:
     """Enough vectors to hide latency and share the scalar work, while what loops carry still fits in registers."""
     shapes, loops = version.shapes, version.shapes.graph.loops
     blocks = _likely_blocks(shapes.graph)
@@ -311,17 +312,17 @@ def _interleave(version: Version, target: Target) -> int:
     carried = [carried_registers(loop, shapes) for loop in loops]
     count = target.vector_registers // 2 // max(1, *carried) if carried else 4
     count = min(max(count, 2), 8, int(_INTERLEAVED_BUDGET / max(size, 1)))
-    count = min(count, _most_lanes(version, blocks) // version.gang.width)
+    count = min(count, _most_lanes(version, blocks, limits) // version.gang.width)
     return 1 << max(count, 1).bit_length() - 1
 
 
-def _most_lanes(version: Version, blocks: Sequence[Block]) -> int:
+def _most_lanes(version: Version, blocks: Sequence[Block], limits: Limits) -> int:
     shapes, looping = version.shapes, version.shapes.graph.innermost_loop
     hot = [each for block in blocks if block in looping or not looping for each in block.instructions]
     scattered = [each for each in hot if is_scattered(each, shapes)]
     walks = [_walks_a_row(each, shapes) for each in scattered]
     if any(each.op != "load" for each in scattered) or (walks and all(walks)):
-        return _MOST_SCATTERED_LANES
+        return _MOST_SCATTERED_LANES if any(each.accessed_type.bits < 32 for each in scattered) else limits.scattered
     is_ragged = any(map(shapes.divergent_exits, shapes.graph.loops))
     has_loads = any(each.op == "load" for each in hot)
     return _MOST_RAGGED_VECTORS * version.gang.width if is_ragged and not has_loads else _MOST_LANES

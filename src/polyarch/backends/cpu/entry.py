@@ -303,7 +303,8 @@ class _Entry:
         if BARRIER in self.calls or self.calls & SUB_GROUP_OPERATIONS:
             place_private_arrays(self.kernel, self.scratch, self.item.position, GROUP_CAPACITY)
         elif any(each.op == "alloca" for each in self.kernel.instructions()):
-            limits = limits._replace(total=width * (self.options.interleave or 2) if width > 1 else 1)
+            total = width * (self.options.interleave or 2) if width > 1 else 1
+            limits = limits._replace(total=total, scattered=total)  # such a kernel's work is mostly in its arrays
             place_private_arrays(self.kernel, self.scratch, self.item.lane, limits.total)
         return limits
 
