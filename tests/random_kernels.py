@@ -140,7 +140,7 @@ class RandomKernel:
         kinds = [self.assign] * 4 + [self.store, self.leave, self.read_neighbours, self.write_record]
         kinds += [self.ask_other_lanes] * 4 * self.with_sub_groups
         if self.depth < self.deepest:
-            kinds += [self.branch] * 3 + [self.repeat] * 2 + [self.switch]
+            kinds += [self.branch] * 3 + [self.repeat] * 2 + [self.switch, self.write_in_each_arm]
         if together and self.has_barriers:
             kinds += [self.exchange] * 3
         for _ in range(length):
@@ -203,17 +203,33 @@ class RandomKernel:
         sums = (" + ".join(f"{2 * place + 3} * {text}{place}]" for place in places) for text in (source, model))
         self.line(f"{name} += {next(sums)};", f"{name} = ({name} + {next(sums)}) & M")
 
-    def write_record(self, together, loop):
-        number = self.random.randrange(2)
+    def write_record(self, together, loop, number=None, places=None):
+        number = self.random.randrange(2) if number is None else number
         element, length, owner = self.layouts[number]
         array = f"((global {element} *)(out + {6 + number * RECORD_PLANES} * total))"
-        for place in self.random.sample(range(length), self.random.choice([length, self.random.randint(1, length)])):
+        for place in places or self.some_places(length):
             (source, model), index = (
                 self.expression(depth=self.random.choice([0, 0, 0, 1])),
                 f"{length} * {owner} + {place}",
             )
             mask = (1 << 8 * _ELEMENTS[element]) - 1
             self.line(f"{array}[{index}] = {source};", f"records[{number}][{index}] = {model} & {mask}")
+
+    def some_places(self, length):
+        return self.random.sample(range(length), self.random.choice([length, self.random.randint(1, length)]))
+
+    def write_in_each_arm(self, together, loop):
+        """Most arms end in the same stores, which can then be made once."""
+        number = self.random.randrange(2)
+        usual = self.some_places(self.layouts[number][1])
+        heads = [("if ({}) {{", "if {}:"), ("}} else if ({}) {{", "elif {}:"), ("}} else {{", "else:")]
+        for head in heads[:1] + self.random.choice([heads[1:], heads[1:2], heads[2:]]):
+            self.line(*map(str.format, head, self.condition(uniform=self.random.random() < 0.3)))
+            self.depth += 1
+            self.block(self.random.randrange(2), False, loop)
+            self.write_record(False, None, number, usual if self.random.random() < 0.8 else None)
+            self.depth -= 1
+        self.line("}", "")
 
     def leave(self, together, loop):
         word = self.random.choice(["break", "continue"] * 3 * (loop is not None) + ["return"])

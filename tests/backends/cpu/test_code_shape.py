@@ -54,6 +54,36 @@ def test_a_chain_of_pointers_is_followed_in_vectors(target, register):
     assert re.search(rf"vpcmp.*%{register}", assembly(body, target))
 
 
+def test_arms_that_store_to_one_place_share_a_store():
+    body = "if (a[x] < 1) out[x] = sqrt(a[x]); else out[x] = b[x] / a[x];"
+    stores = re.findall(r"vmaskmovps\s+%ymm", assembly(body, options="-interleave=4"))
+    assert len(stores) == 1, "only the version for a partial gang needs a mask"
+
+
+PRIVATE_HEAP = """float heap[64];
+    for (int k = 0; k < 64; k++) heap[k] = a[k * n + x];
+    for (int r = 0; r < 31;) {
+        int c = 2 * r + 1 + (heap[2 * r + 1] < heap[2 * r + 2]);
+        float top = heap[r];
+        if (top >= heap[c]) break;
+        heap[r] = heap[c], heap[c] = top, r = c;
+    }
+    out[x] = heap[n];"""
+
+
+def test_a_loop_that_branches_on_the_order_of_data_runs_in_vectors():
+    assert re.search(r"vcmp\w+ps.*%zmm", assembly(PRIVATE_HEAP, "x86-64-v4"))
+
+
+def test_one_instruction_gathers_a_whole_vector_from_a_private_array():
+    gathers = re.findall(r"v(?:p?gather)(\w)", assembly(PRIVATE_HEAP, "x86-64-v4", "-interleave=1"))
+    assert set(gathers) == {"d"}
+
+
+def test_a_scan_along_a_row_runs_one_item_at_a_time():
+    assert "%zmm" not in assembly("int k = 0; while (a[x * n + k] > 0) k++; out[x] = k;", "x86-64-v4")
+
+
 @pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4"])
 def test_short_vectors_are_moved_whole(target):
     text = assembly("((global float4 *)out)[x] = ((global const float4 *)a)[x].wzyx * b[x];", target)

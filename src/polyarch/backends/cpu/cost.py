@@ -1,5 +1,6 @@
 """Choose how to run a region: once, one work-item at a time, or in gangs of which shape."""
 
+import math
 import re
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
@@ -26,8 +27,8 @@ from polyarch.ir.addresses import linear_address
 from polyarch.ir.cfg import Graph, Loop, reachable
 from polyarch.ir.model import ATOMIC_OPS, DIVISIONS, Block, Function, Instruction, Value
 from polyarch.ir.passes import users_of
-from polyarch.ir.primitives import SUB_GROUP_OPERATIONS, is_slow
-from polyarch.ir.types import LOCAL
+from polyarch.ir.primitives import SUB_GROUP_OPERATIONS, is_pure, is_slow
+from polyarch.ir.types import LOCAL, PRIVATE
 from polyarch.targets.options import Options
 from polyarch.targets.table import Target
 
@@ -35,6 +36,8 @@ ROUTINE_PREFIX = "poly.routine."  # marks a call that loads or stores a texel; s
 _RARE = 100  # a branch that is taken less than once in so many times does not count
 _TRIPS = 8  # a guess for every loop
 _IDLE_LANES = 2  # the slowdown from lanes that have left a loop before the rest
+_MISPREDICTION = 16  # in instructions, for each run of a branch that often goes either way
+_EQUALITIES = ("eq", "ne", "oeq", "one", "ueq", "une")
 _LEAST_SPEEDUP = 1.1  # in doubt, vectors have more to lose than to gain
 _LEAST_MASKED_SPEEDUP = 2  # the estimate is for full vectors, and masked gathers and scatters take twice as long
 _MOST_LANES = 256
@@ -44,6 +47,7 @@ _MOST_SCATTERED_LANES = 16
 _TRANSPOSED_ROWS = 4
 # Code generation takes time that grows faster than the function does.
 _INTERLEAVED_BUDGET = 1200
+_GATHER_SIZE = 4  # with its offsets and its mask
 _LARGEST_WITH_TWO_VERSIONS = 4000
 
 
@@ -212,7 +216,27 @@ def _speedup(version: Version, target: Target) -> float:
             cost = _scalar_cost(instruction)
             vector += weight * (_IDLE_LANES if is_ragged else 1) * _vector_cost(instruction, cost, version, target)
             scalar += weight * (cost + (_miss_cost(instruction, shapes, awaited) if loop else 0))
+        if loop and target.has_mask_registers and _is_a_toss_up(block.terminator, loop, shapes):
+            scalar += weight * _MISPREDICTION
     return scalar * width / vector
+
+
+def _is_a_toss_up(branch: Instruction, loop: Loop, shapes: Shapes) -> bool:
+    """Whether it asks how data that the loop has just read are ordered. A test for equality mostly goes one way."""
+    inside = {each for block in loop.blocks for each in block.instructions}
+
+    def inputs(value: Value) -> list[Value]:
+        return value.operands if isinstance(value, Instruction) and value in inside and is_pure(value) else []
+
+    def of_kind(starts: Sequence[Value], *ops: str) -> list[Instruction]:
+        found = reachable(starts, inputs)
+        return [each for each in found if isinstance(each, Instruction) and each in inside and each.op in ops]
+
+    orderings = [each for each in of_kind(branch.operands, "icmp", "fcmp") if each.name not in _EQUALITIES]
+    # The end of a scan along a row is mispredicted once, however long the row is.
+    ends = not loop.blocks.issuperset(branch.blocks)
+    loads = of_kind(orderings, "load")
+    return any(not shapes[load].is_scalar and not (ends and _walks_a_row(load, shapes)) for load in loads)
 
 
 def _likely_blocks(graph: Graph) -> list[Block]:
@@ -249,7 +273,7 @@ def _vector_cost(instruction: Instruction, scalar: float, version: Version, targ
         if is_scattered(instruction, shapes):
             # Lanes that each walk their own row defeat the prefetcher, which serves one work-item well.
             is_dear = sharers == 1 and (instruction.op == "store" or _walks_a_row(instruction, shapes))
-            return (5 if is_dear else 2.5) * width / sharers
+            return (5 if is_dear else 2.5) * width / sharers / (2 if _is_one_instruction(instruction, target) else 1)
         return max(1, 2 * abs(shapes[instruction.address].stride or 0) / instruction.accessed_type.size / sharers - 1)
     if shapes[instruction].is_scalar:
         return scalar
@@ -258,6 +282,13 @@ def _vector_cost(instruction: Instruction, scalar: float, version: Version, targ
     registers = max(1, *(value.type.bits / 32 for value in (instruction, *instruction.operands)))
     is_emulated = instruction.op in DIVISIONS or (instruction.op == "mul" and instruction.type.bits > 32)
     return max(scalar, 0.5) * registers * (3 if is_emulated else 1)
+
+
+def _is_one_instruction(access: Instruction, target: Target) -> bool:
+    """Whether it moves words of scratch memory, where a whole vector's offsets fit one register."""
+    if access.op not in ("load", "store") or access.is_ordered or not target.has_mask_registers:
+        return False
+    return access.address.type.space in (LOCAL, PRIVATE) and access.accessed_type.bits == 32
 
 
 def _loop_inputs(graph: Graph) -> set[Value]:
@@ -304,7 +335,7 @@ def _interleave(version: Version, target: Target, limits: Limits) -> int:
     shapes, loops = version.shapes, version.shapes.graph.loops
     blocks = _likely_blocks(shapes.graph)
     size = sum(
-        _vector_cost(each, 1, version, target)
+        min(_vector_cost(each, 1, version, target), _GATHER_SIZE if _is_one_instruction(each, target) else math.inf)
         for block in blocks
         for each in block.instructions
         if not shapes[each].is_scalar
@@ -320,7 +351,9 @@ def _most_lanes(version: Version, blocks: Sequence[Block], limits: Limits) -> in
     shapes, looping = version.shapes, version.shapes.graph.innermost_loop
     hot = [each for block in blocks if block in looping or not looping for each in block.instructions]
     scattered = [each for each in hot if is_scattered(each, shapes)]
-    walks = [_walks_a_row(each, shapes) for each in scattered]
+    weights = {each: _weight(block, shapes.graph) for block in blocks for each in block.instructions}
+    most = max(map(weights.__getitem__, scattered), default=0)
+    walks = [_walks_a_row(each, shapes) for each in scattered if weights[each] == most]
     if any(each.op != "load" for each in scattered) or (walks and all(walks)):
         return _MOST_SCATTERED_LANES if any(each.accessed_type.bits < 32 for each in scattered) else limits.scattered
     is_ragged = any(map(shapes.divergent_exits, shapes.graph.loops))

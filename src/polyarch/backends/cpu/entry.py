@@ -26,6 +26,7 @@ from polyarch.backends.cpu.flat import find_flat_bundles
 from polyarch.backends.cpu.frame import GROUP_CAPACITY, Item, Scratch
 from polyarch.backends.cpu.invariants import hoist_loads
 from polyarch.backends.cpu.items import ItemLoops
+from polyarch.backends.cpu.joins import merge_stores
 from polyarch.backends.cpu.lockstep import fits_in_registers
 from polyarch.backends.cpu.prefetching import add_prefetches
 from polyarch.backends.cpu.prepare import simplify_operations, widen_indices
@@ -48,6 +49,7 @@ from polyarch.ir.types import I32, I64, PTR, VOID
 from polyarch.targets.options import Options
 from polyarch.targets.table import Target
 
+_CACHED_PRIVATE_BYTES = 16 << 10  # half of a small first-level cache
 _AXES = range(3)
 _SHORT_ROW, _LONGEST_SCALAR_ROW = 8, 2
 _LARGEST_WITH_SHORT_ROWS = 300  # instructions
@@ -282,6 +284,7 @@ class _Entry:
 
     def _prepare_for_vectors(self, limits: Limits) -> Streams:
         kernel, known = self.kernel, self.known
+        merge_stores(kernel)
         shapes = Shapes(kernel, self.item.shapes(by_row=False), self.width)
         hoist_loads(shapes)
         if narrow_bundles(shapes):
@@ -302,8 +305,9 @@ class _Entry:
         limits = Limits(width, lanes & -lanes, rows & -rows, 8 * width)
         if BARRIER in self.calls or self.calls & SUB_GROUP_OPERATIONS:
             place_private_arrays(self.kernel, self.scratch, self.item.position, GROUP_CAPACITY)
-        elif any(each.op == "alloca" for each in self.kernel.instructions()):
-            total = width * (self.options.interleave or 2) if width > 1 else 1
+        elif sizes := [each.size for each in self.kernel.instructions() if each.op == "alloca"]:
+            vectors = self.options.interleave or (4 if 4 * width * sum(sizes) <= _CACHED_PRIVATE_BYTES else 2)
+            total = width * vectors if width > 1 else 1
             limits = limits._replace(total=total, scattered=total)  # such a kernel's work is mostly in its arrays
             place_private_arrays(self.kernel, self.scratch, self.item.lane, limits.total)
         return limits

@@ -6,7 +6,7 @@ from polyarch.backends.cpu.shapes import Shape
 from polyarch.fatbinary.signature import SCRATCH_PADDING, align_up
 from polyarch.ir import types
 from polyarch.ir.builder import Builder
-from polyarch.ir.model import Argument, Value
+from polyarch.ir.model import Argument, Instruction, Value
 from polyarch.ir.types import I64, LOCAL
 from polyarch.targets.table import MAX_GROUP_SIZE
 
@@ -48,3 +48,13 @@ class Scratch:
 
     def at(self, builder: Builder, offset: int | Value) -> Value:
         return builder.offset(self.start, offset)
+
+    def steps_to(self, address: Value) -> list[Instruction]:
+        """The offsets that lead from the start to an address, from the first. Empty if they cannot be seen."""
+        steps = []
+        while address is not self.start:
+            if not isinstance(address, Instruction) or address.op not in ("gep", "addrspacecast"):
+                return []
+            steps += [address] * (address.op == "gep")
+            address = address.operands[0]
+        return steps[::-1]

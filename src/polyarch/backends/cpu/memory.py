@@ -283,7 +283,7 @@ class Memory:
         type, vectors = lanes.vector_type(load.type), list[Value]()
         distances = [place * load.type.size - bundle.lead for place in bundle.places.values()]
         if self._has_scatter(load) and (mask or not lanes.shapes[load.address].is_scalar):
-            pairs = list(zip(lanes.vectors(load.address, row), self._active(mask), strict=True))
+            pairs = list(zip(self._address_vectors(load.address, row), self._active(mask), strict=True))
             return [
                 builder.call("llvm.masked.gather", type, builder.offset(addresses, distance), active, undefined(type))
                 for distance in distances
@@ -294,6 +294,18 @@ class Memory:
             values = [builder.append(load.clone([builder.offset(address, distance)])) for address in addresses]
             vectors += [builder.compose(type, values[lane : lane + width]) for lane in range(0, len(values), width)]
         return vectors
+
+    def _address_vectors(self, address: Value, row: int) -> list[Value]:
+        """Offsets in scratch memory fit 32 bits, so one instruction takes twice as many of them as of addresses."""
+        lanes, builder, steps = self.lanes, self.builder, self.scratch.steps_to(address)
+        if not steps:
+            return lanes.vectors(address, row)
+        type = lanes.vector_type(I32)
+        terms = [
+            [builder.mul(builder.resize(each, type, True), step.size) for each in lanes.vectors(step.operands[1], row)]
+            for step in steps
+        ]
+        return [builder.offset(self.scratch.start, builder.fold("add", column)) for column in zip(*terms, strict=True)]
 
     def _active(self, mask: Mask) -> list[Value]:
         return self.lanes.conditions(mask) if mask else [constant(self.lanes.vector_type(I1), 1)] * self.gang.columns
@@ -385,7 +397,8 @@ class Memory:
                     builder.append(member.clone(picked[2 * index : 2 * index + 2]))
             return []
         for member in bundle.places:
-            for column in zip(*(lanes.vectors(each, row) for each in member.operands), self._active(mask), strict=True):
+            values, addresses = lanes.vectors(member.operands[0], row), self._address_vectors(member.address, row)
+            for column in zip(values, addresses, self._active(mask), strict=True):
                 builder.call("llvm.masked.scatter", VOID, *column)
         return []
 
