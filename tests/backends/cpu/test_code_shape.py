@@ -80,8 +80,17 @@ def test_one_instruction_gathers_a_whole_vector_from_a_private_array():
     assert set(gathers) == {"d"}
 
 
-def test_a_scan_along_a_row_runs_one_item_at_a_time():
-    assert "%zmm" not in assembly("int k = 0; while (a[x * n + k] > 0) k++; out[x] = k;", "x86-64-v4")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int k = 0; while (a[x * n + k] > 0) k++; out[x] = k;",
+        "global const int *at = (global const int *)b; float least = a[x];"
+        "for (int e = at[x]; e < at[x + 1]; e++) { float v = a[at[e]] + b[e + n]; if (v < least) out[x] = least = v; }",
+    ],
+    ids=["a scan", "a graph's row"],
+)
+def test_a_loop_that_one_lane_may_run_far_longer_runs_one_item_at_a_time(body):
+    assert "%zmm" not in assembly(body, "x86-64-v4")
 
 
 @pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4"])

@@ -12,7 +12,13 @@ from polyarch.backends.checks import abandon_waits
 from polyarch.backends.cpu.atomics import avoid_locks
 from polyarch.backends.cpu.axes import order_axes
 from polyarch.backends.cpu.bundles import merge_narrow_accesses, narrow_bundles
-from polyarch.backends.cpu.cost import (
+from polyarch.backends.cpu.flat import find_flat_bundles
+from polyarch.backends.cpu.frame import GROUP_CAPACITY, Item, Scratch
+from polyarch.backends.cpu.invariants import hoist_loads
+from polyarch.backends.cpu.items import ItemLoops
+from polyarch.backends.cpu.joins import merge_stores
+from polyarch.backends.cpu.lockstep import fits_in_registers
+from polyarch.backends.cpu.plans import (
     Limits,
     OneByOne,
     Plan,
@@ -22,12 +28,6 @@ from polyarch.backends.cpu.cost import (
     runs_once,
     vector_width,
 )
-from polyarch.backends.cpu.flat import find_flat_bundles
-from polyarch.backends.cpu.frame import GROUP_CAPACITY, Item, Scratch
-from polyarch.backends.cpu.invariants import hoist_loads
-from polyarch.backends.cpu.items import ItemLoops
-from polyarch.backends.cpu.joins import merge_stores
-from polyarch.backends.cpu.lockstep import fits_in_registers
 from polyarch.backends.cpu.prefetching import add_prefetches
 from polyarch.backends.cpu.prepare import simplify_operations, widen_indices
 from polyarch.backends.cpu.private import place_private_arrays
@@ -308,7 +308,8 @@ class _Entry:
         elif sizes := [each.size for each in self.kernel.instructions() if each.op == "alloca"]:
             vectors = self.options.interleave or (4 if 4 * width * sum(sizes) <= _CACHED_PRIVATE_BYTES else 2)
             total = width * vectors if width > 1 else 1
-            limits = limits._replace(total=total, scattered=total)  # such a kernel's work is mostly in its arrays
+            # Such a kernel's work is mostly in its arrays, so more lanes hide no misses.
+            limits = limits._replace(total=total, scattered=total, lopsided=2 * width)
             place_private_arrays(self.kernel, self.scratch, self.item.lane, limits.total)
         return limits
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from polyarch.backends.contract import SIMPLIFY
-from polyarch.backends.cpu.cost import vector_width
+from polyarch.backends.cpu.plans import vector_width
 from polyarch.backends.cpu.whole_group import whole_gang
 from polyarch.backends.unrolling import CountedLoops, unroll_nests
 from polyarch.fatbinary.signature import EXACT_ID_LIMIT, Signature

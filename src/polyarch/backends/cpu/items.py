@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from polyarch.backends.cpu.cost import OneByOne, Plan, Version
+from polyarch.backends.cpu.cost import Version
 from polyarch.backends.cpu.frame import Item, Scratch
 from polyarch.backends.cpu.lanes import Lanes
 from polyarch.backends.cpu.memory import Memory
+from polyarch.backends.cpu.plans import OneByOne, Plan
 from polyarch.backends.cpu.streaming import Streams
 from polyarch.backends.cpu.vectorize import GangEmitter, emit_preflight, emit_scalar
 from polyarch.ir.builder import Builder

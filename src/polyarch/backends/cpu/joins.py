@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from polyarch.ir.builder import Builder
-from polyarch.ir.cfg import Graph, reachable
+from polyarch.ir.cfg import Graph, reverse_postorder
 from polyarch.ir.model import ELEMENTWISE_OPS, Block, Function, Instruction, Value, integer_value
 from polyarch.ir.passes import remove_dead_code
 from polyarch.ir.primitives import is_pure
@@ -70,35 +70,26 @@ class _Merger:
             phi.operands, phi.blocks = [each for each, _ in kept], [each for _, each in kept]
             phi.add_incoming(value, builder.block)
         values = [_choose(builder, arms, [store.operands[0] for store in stores]) for stores in matches]
-        copies = self._compute_again(builder, [first.address for first, *_ in matches], join)
         for value, (first, *_) in zip(values, matches, strict=True):
-            builder.append(first.clone([value, copies.get(first.address, first.address)]))
+            builder.append(first.clone([value, self._compute_again(builder, first.address, join)]))
         builder.jump(join)
         moved = {store for stores in matches for store in stores}
         for arm in arms:
             arm.instructions = [each for each in arm.instructions if each not in moved]
             arm.terminator.blocks = [builder.block]
 
-    def _compute_again(self, builder: Builder, addresses: Sequence[Value], join: Block) -> dict[Value, Value]:
+    def _compute_again(self, builder: Builder, address: Value, join: Block) -> Value:
         """A choice among the arms' own addresses would hide their stride."""
 
-        def is_missing(value: Value) -> bool:
-            return value in self.homes and not self.graph.dominates(self.homes[value], join)
-
         def inputs(value: Value) -> Sequence[Value]:
-            return value.operands if isinstance(value, Instruction) and is_missing(value) else ()
+            is_missing = value in self.homes and not self.graph.dominates(self.homes[value], join)
+            return value.operands if isinstance(value, Instruction) and is_missing else ()
 
         copies: dict[Value, Value] = {}
-        needed = reachable(addresses, inputs)
-        for block in sorted(
-            {self.homes[each] for each in needed if is_missing(each)}, key=self.graph.position.__getitem__
-        ):
-            for each in block.instructions:
-                if each in needed and is_missing(each):
-                    copies[each] = builder.append(
-                        each.clone([copies.get(operand, operand) for operand in each.operands])
-                    )
-        return copies
+        for each in reversed(reverse_postorder(address, inputs)):
+            operands = [copies[operand] for operand in inputs(each)]
+            copies[each] = builder.append(each.clone(operands)) if isinstance(each, Instruction) and operands else each
+        return copies[address]
 
 
 def _choose(builder: Builder, arms: Sequence[Block], values: Sequence[Value]) -> Value:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from polyarch.backends.cpu.blocks import find_subscript
 from polyarch.backends.cpu.bundles import goes_down_a_column, is_scattered
-from polyarch.backends.cpu.cost import OneByOne, Plan, Version
+from polyarch.backends.cpu.cost import Version
+from polyarch.backends.cpu.plans import OneByOne, Plan
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.backends.cpu.tables import find_table
 from polyarch.fatbinary.signature import Signature

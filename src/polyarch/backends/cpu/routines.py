@@ -10,11 +10,11 @@ from functools import cache
 
 from polyarch import library
 from polyarch.backends.cpu.bundles import find_bundles
-from polyarch.backends.cpu.cost import ROUTINE_PREFIX
 from polyarch.backends.cpu.frame import Scratch
 from polyarch.backends.cpu.instructions import forwarder
 from polyarch.backends.cpu.lanes import Gang, Lanes
 from polyarch.backends.cpu.memory import Memory
+from polyarch.backends.cpu.plans import ROUTINE_PREFIX
 from polyarch.backends.cpu.prepare import simplify_operations
 from polyarch.backends.cpu.shapes import Shape, Shapes
 from polyarch.backends.cpu.streaming import Streams

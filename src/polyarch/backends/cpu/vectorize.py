@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from polyarch.backends.cpu.cost import ROUTINE_PREFIX
 from polyarch.backends.cpu.flow import END, Node
 from polyarch.backends.cpu.lanes import Lanes, Mask
 from polyarch.backends.cpu.lockstep import emit_sub_group_operation
 from polyarch.backends.cpu.memory import Memory
+from polyarch.backends.cpu.plans import ROUTINE_PREFIX
 from polyarch.backends.cpu.prefetching import PREFETCH
 from polyarch.backends.cpu.regions import IN_STEP
 from polyarch.backends.cpu.shapes import Shapes

@@ -7,9 +7,10 @@ so LLVM folds a test such as `id < 8`, and drops the vectors that fail it.
 from collections.abc import Container, Iterator
 
 from polyarch.backends.cpu.bundles import is_scattered
-from polyarch.backends.cpu.cost import ROUTINE_PREFIX, Plan, Version, can_run_in_lockstep, carried_registers
+from polyarch.backends.cpu.cost import Version, carried_registers
 from polyarch.backends.cpu.frame import Item
 from polyarch.backends.cpu.lanes import Gang
+from polyarch.backends.cpu.plans import ROUTINE_PREFIX, Plan, can_run_in_lockstep
 from polyarch.backends.cpu.regions import IN_STEP, Region
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.ir.builder import Builder
