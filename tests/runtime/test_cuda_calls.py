@@ -1,8 +1,10 @@
 """The CUDA adapter and the launch stub, through NVIDIA's bindings, against a mock driver that executes nothing."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +36,8 @@ def mock(tmp_path_factory):
         "def scale(x: poly.Array[poly.int64], factor: poly.int64):\n"
         "    x[poly.global_id(0)] *= factor\n"
     )
-    return {"LD_LIBRARY_PATH": str(folder), "PYTHONPATH": str(folder), "ONEAPI_DEVICE_SELECTOR": "cuda:*"}
+    path = os.pathsep.join([str(folder), *sys.path])
+    return {"LD_LIBRARY_PATH": str(folder), "PYTHONPATH": path, "ONEAPI_DEVICE_SELECTOR": "cuda:*"}
 
 
 def test_the_conformance_suite_makes_only_valid_calls(mock):
