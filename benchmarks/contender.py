@@ -101,11 +101,13 @@ def find_opencl_devices(kind, ordinal):
 
 
 def best_seconds(launch, budget):
-    times, stop = [], time.perf_counter() + budget
-    while len(times) < 3 or time.perf_counter() < stop:
+    """The longest launch is outside the budget. It may pause for a build, and leave no time for what that made."""
+    times, spent, longest = [], 0, 0
+    while len(times) < 3 or spent - longest < budget:
         start = time.perf_counter()
         launch()
         times.append(time.perf_counter() - start)
+        spent, longest = spent + times[-1], max(longest, times[-1])
     return min(times)
 
 
