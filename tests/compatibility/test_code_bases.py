@@ -14,6 +14,8 @@ import polyarch as poly
 
 WIDTH, HEIGHT = 48, 32
 SIZE, PLANE = (i32(WIDTH), i32(HEIGHT)), (WIDTH, HEIGHT)
+# The precision of Intel's `native_` functions differs from CPU to CPU, so its answer comes from the full ones.
+FULL_PRECISION = " ".join(f"-Dnative_{name}={name}" for name in ("cos", "exp", "log", "powr", "rsqrt", "sin", "sqrt"))
 rng = np.random.default_rng(0)
 
 
@@ -23,7 +25,6 @@ class Case(NamedTuple):
     global_size: tuple
     local_size: tuple | None = None
     options: str = ""
-    tolerance: float = 2e-5
 
 
 def random(*shape):
@@ -66,8 +67,8 @@ CASES = {
         "darktable:sharpen",
         [image(4), image(4), random(7), i32(3), *SIZE, i32(16), poly.LocalMemory(4 * 22)], PLANE, (16, 1),
     ),
-    "eaw_decompose": Case(  # it calls native_exp, whose precision is each implementation's choice
-        "darktable:atrous", [image(4), image(4), image(4), *SIZE, i32(1), f32(2), random(25)], PLANE, tolerance=2e-4
+    "eaw_decompose": Case(
+        "darktable:atrous", [image(4), image(4), image(4), *SIZE, i32(1), f32(2), random(25)], PLANE
     ),
     "gaussian_column_4c": Case(
         "darktable:gaussian",
@@ -164,9 +165,9 @@ def test_a_kernel_matches_intels_runtime(device, name):
         pytest.skip(f"needs {code_base}: run fetch.sh, and set POLYARCH_CODE_BASES")
     text, options = CODE_BASES[code_base]()[file]
     ours, theirs, options = copy.deepcopy(case.arguments), copy.deepcopy(case.arguments), f"{options} {case.options}"
-    run_on_intel(text, options, name, case, theirs)
+    run_on_intel(text, f"{options} {FULL_PRECISION}", name, case, theirs)
     kernel = poly.Program.from_source(text).build([device], options)[name]
     kernel(*map(unwrapped, ours), global_size=case.global_size, local_size=case.local_size, device=device)
     assert not all(map(np.array_equal, arrays_in(theirs), arrays_in(case.arguments))), "the kernel did nothing"
     for actual, expected in zip(arrays_in(ours), arrays_in(theirs), strict=True):
-        np.testing.assert_allclose(actual, expected, rtol=case.tolerance, atol=case.tolerance)
+        np.testing.assert_allclose(actual, expected, rtol=2e-5, atol=2e-5)
