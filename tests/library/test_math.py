@@ -5,6 +5,9 @@ import pytest
 from library.accuracy import CASES, any_size, worst_error
 from library.calling import assert_identical, evaluate, grid, special_floats
 
+from polyarch.runtime.adapters.native_cpu import CpuDevice
+from polyarch.targets.table import TARGETS
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -14,6 +17,13 @@ each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_errors_are_within_opencls_limits(device, name, dtype):
     error, arguments = worst_error(device, name, dtype, 150)
     assert error <= CASES[name].limit, arguments
+
+
+@each_float
+@pytest.mark.parametrize("name", ["exp10", "log10", "log1p", "pow", "pown", "rootn"])
+def test_functions_that_work_in_pairs_lose_nothing_without_a_fused_multiply_add(name, dtype):
+    error, arguments = worst_error(CpuDevice(2, TARGETS["x86-64-v2"]), name, dtype, 150)
+    assert error <= (2.5 if (name, dtype) == ("pow", np.float32) else 1), arguments
 
 
 def test_sine_and_cosine_keep_their_precision_beside_every_nearby_zero(device):

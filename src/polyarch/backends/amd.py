@@ -15,7 +15,7 @@ from polyarch.ir.builder import Builder
 from polyarch.ir.llvm import Machine
 from polyarch.ir.model import Argument, Block, Function, Instruction, Module, Value, constant
 from polyarch.ir.passes import rewrite
-from polyarch.ir.primitives import is_call, library_name
+from polyarch.ir.primitives import FUSED, is_call, library_name
 from polyarch.ir.types import I16, I32, I64, PTR, VOID
 from polyarch.targets.options import Options
 from polyarch.targets.table import Target
@@ -23,6 +23,7 @@ from polyarch.targets.tools import ZIG, folder_with
 
 # LLVM makes each from the hardware's instruction, and scales denormals around it. They are within OpenCL's limits.
 _INSTRUCTIONS = {library_name(name, ["float32"]): f"llvm.{name}" for name in ("exp", "exp2", "log", "log2", "log10")}
+_INSTRUCTIONS |= FUSED
 
 _READ_ONLY, _SCRATCH = types.pointer(4), types.pointer(5)
 _SCOPES = {"subgroup": 'syncscope("wavefront")', "workgroup": 'syncscope("workgroup")', "device": 'syncscope("agent")'}

@@ -79,6 +79,10 @@ def library_name(function: str, types: Iterable[str]) -> str:
     return f"{_LIBRARY}{function}({','.join(types)})"
 
 
+# The library's symbols that are one instruction wherever multiply-adds are fused.
+FUSED = {library_name("unrounded_multiply_add", [dtype] * 3): "llvm.fma" for dtype in ("float32", "float64")}
+
+
 LINEAR_ID = library_name("get_local_linear_id", [])
 
 

@@ -3,7 +3,7 @@
 from math import inf, pi
 
 from polyarch.frontends.python.scalars import INT32
-from polyarch.library.formats import FLOATS, FORMATS, SIGNED, bits_of, decompose, limit, power_of_two, scale
+from polyarch.library.formats import FLOATS, FORMATS, SIGNED, bits_of, decompose, limit, power_of_two, scale, upper_half
 from polyarch.library.intrinsics import Integer, Pointer, Real, bit_cast, llvm, multiply_add, where
 from polyarch.library.overloads import builtin, elementwise
 
@@ -137,6 +137,13 @@ def scale_near_one(x: Real, exponent: Integer) -> Real:
     whole = SIGNED[x.dtype.bits](exponent)
     half = whole >> 1
     return x * power_of_two(half, x.dtype) * power_of_two(whole - half, x.dtype)
+
+
+@builtin("F, F, F")
+def unrounded_multiply_add(x: Real, y: Real, z: Real) -> Real:
+    """This is `product_less`, as a symbol that a back end may replace with a fused multiply-add."""
+    x_high, y_high = upper_half(x), upper_half(y)
+    return multiply_add(x - x_high, y, multiply_add(x_high, y - y_high, multiply_add(x_high, y_high, z)))
 
 
 @elementwise("F")

@@ -11,6 +11,8 @@ from polyarch.library.intrinsics import Integer, Real, bit_cast, multiply_add, s
 
 Pair = tuple[Real, Real]
 
+LONGEST_CHAIN = 7  # of a polynomial's terms, each of which waits for the one before
+
 SIGNED = {bits: SCALARS[f"int{bits}"] for bits in (8, 16, 32, 64)}
 UNSIGNED = {bits: SCALARS[f"uint{bits}"] for bits in (8, 16, 32, 64)}
 
@@ -79,7 +81,16 @@ def decompose(x: Real, lowest: float) -> tuple[Real, Integer]:
 
 def polynomial(x: Real, table: dict[int, tuple[float, ...]]) -> Real:
     """`table` holds the coefficients for each width, from the constant term up."""
-    *others, result = table[x.dtype.bits]
+    terms = table[x.dtype.bits]
+    if len(terms) <= LONGEST_CHAIN:
+        return _horner(x, terms)
+    # Two chains run side by side. The largest terms still come last, and hide their rounding.
+    leading, rest = terms[:3], terms[3:]
+    return _horner(x, (*leading, _horner(x * x, rest[::2]), _horner(x * x, rest[1::2])))
+
+
+def _horner(x: Real, terms: tuple[Real, ...]) -> Real:
+    *others, result = terms
     for coefficient in reversed(others):
         result = multiply_add(result, x, coefficient)
     return result
@@ -103,10 +114,15 @@ def add_pairs(x: Pair, y: Pair) -> Pair:
     return total, ((x[0] - (total - share)) + (y[0] - share)) + (x[1] + y[1])
 
 
+def product_less(x: Real, y: Real, nearly: Real) -> Real:
+    """`x * y - nearly`, where they cancel, so that the product must not be rounded first."""
+    return symbol("unrounded_multiply_add", x, y, -nearly)
+
+
 def multiply_pairs(x: Pair, y: Pair) -> Pair:
-    x_high, y_high = upper_half(x[0] + x[1]), upper_half(y[0] + y[1])
-    x_low, y_low = (x[0] - x_high) + x[1], (y[0] - y_high) + y[1]
-    return x_high * y_high, multiply_add(x_high, y_low, x_low * (y[0] + y[1]))
+    """The low parts' products are rounded, so each low part must be small beside its high part."""
+    high = x[0] * y[0]
+    return high, multiply_add(x[1], y[0] + y[1], multiply_add(x[0], y[1], product_less(x[0], y[0], high)))
 
 
 def pair_of(x: Real) -> Pair:

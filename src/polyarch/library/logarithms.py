@@ -4,7 +4,15 @@ from math import e, inf, log2, nan, sqrt
 
 from polyarch.frontends.python.scalars import FLOAT32, INT32
 from polyarch.library import coefficients
-from polyarch.library.formats import Pair, constant_pair, decompose, multiply_pairs, ordered_sum, polynomial, upper_half
+from polyarch.library.formats import (
+    Pair,
+    constant_pair,
+    decompose,
+    multiply_pairs,
+    ordered_sum,
+    polynomial,
+    product_less,
+)
 from polyarch.library.intrinsics import Real, multiply_add, where
 from polyarch.library.overloads import elementwise
 
@@ -48,33 +56,39 @@ def log_base_2(x: Real) -> Real:
 
 @elementwise("F")
 def log10(x: Real) -> Real:
-    high, low = multiply_pairs(log_as_pair(x), constant_pair(coefficients.LOG10_E, x.dtype))
+    high, low = multiply_pairs(log_as_pair(x, is_for_power=False), constant_pair(coefficients.LOG10_E, x.dtype))
     return with_special_cases(x, high + low)
 
 
 @elementwise("F")
 def log1p(x: Real) -> Real:
     total = 1 + x
-    high, low = log_as_pair(total)
+    high, low = log_as_pair(total, is_for_power=False)
     return where(total == 1, x, with_special_cases(total, high + (low + (x - (total - 1)) / total)))
 
 
-def log_as_pair(x: Real) -> Pair:
-    """For positive finite `x`, with enough bits to survive multiplication by the largest useful exponent."""
+def log_as_pair(x: Real, is_for_power: bool = True) -> Pair:
+    """For positive finite `x`. A power needs bits enough to survive multiplication by the largest useful exponent."""
     f, exponent = reduce(x)
-    inverse, divisor = 1 / (2 + f), upper_half(2 + f)
-    s_high = upper_half(f * inverse)
-    s_low = multiply_add(-s_high, f - (divisor - 2), multiply_add(-s_high, divisor, f)) * inverse
-    s = s_high + s_low
+    divisor = 2 + f
+    inverse = 1 / divisor
+    s = f * inverse
+    s_low = multiply_add(s, (divisor - 2) - f, -product_less(s, divisor, f)) * inverse
     square = s * s
     ln2_high, ln2_low = coefficients.LN2[x.dtype.bits]
-    high, low = ordered_sum(exponent * ln2_high, 2 * s_high)
-    low += multiply_add(exponent, ln2_low, 2 * s_low)
+    high, low = ordered_sum(exponent * ln2_high, 2 * s)
+    low = multiply_add(exponent, ln2_low, low)
+    if not is_for_power:
+        return high, multiply_add(s * square, atanh_series(square), multiply_add(s_low, 2, low))
+    # The slope at s is 2 / (1 - s**2).
+    low = multiply_add(s_low, multiply_add(square, multiply_add(square, 2, 2), 2), low)
     if x.dtype == FLOAT32:
         return high, multiply_add(s * square, atanh_series(square), low)
     # Exponents reach further in float64, so the cubic term needs a pair too.
-    cube = multiply_pairs((s_high * s_high, s_low * (s + s_high)), (s_high, s_low))
+    cube = s * square
+    cube_low = multiply_add(s, product_less(s, s, square), product_less(s, square, cube))
     leading, rest = constant_pair(coefficients.TWO_THIRDS, x.dtype)
-    term = multiply_pairs(cube, (leading, multiply_add(square, polynomial(square, coefficients.ATANH), rest)))
+    series = leading, multiply_add(square, polynomial(square, coefficients.ATANH), rest)
+    term = multiply_pairs((cube, cube_low), series)
     high, error = ordered_sum(high, term[0])
     return high, low + (error + term[1])

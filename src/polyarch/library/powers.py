@@ -1,10 +1,10 @@
-"""Powers and roots, as the exponential of a logarithm that is carried in a pair. No branches."""
+"""Powers and roots, as the exponential of a logarithm that is carried in a pair."""
 
 from math import inf, nan
 
 from polyarch.library.exponentials import exp, exp_of_pair
 from polyarch.library.floats import copysign, is_ordinary
-from polyarch.library.formats import FORMATS, Pair, limit, multiply_pairs, pair_of
+from polyarch.library.formats import FORMATS, Pair, limit, multiply_pairs, ordered_sum, pair_of
 from polyarch.library.intrinsics import Integer, Real, llvm, multiply_add, where
 from polyarch.library.logarithms import log, log_as_pair
 from polyarch.library.overloads import elementwise
@@ -27,10 +27,12 @@ def finite_exponent(y: Real) -> Pair:
 @elementwise("F, F")
 def pow_(x: Real, y: Real) -> Real:
     result = raise_magnitude(x, finite_exponent(y))
-    is_whole = llvm("trunc", y) == y
-    result = where(is_whole & (llvm("trunc", y / 2) != y / 2), copysign(result, x), result)
-    result = where((y != y) | (~is_whole & (x < 0) & (x > -inf)), nan, result)
-    return where((y == 0) | (x == 1), 1, result)
+    if not ((x > 0) & (x < inf) & (y == y)):  # a gang seldom has such a lane, so it skips this
+        is_whole = llvm("trunc", y) == y
+        result = where(is_whole & (llvm("trunc", y / 2) != y / 2), copysign(result, x), result)
+        result = where((y != y) | (~is_whole & (x < 0) & (x > -inf)), nan, result)
+        result = where((y == 0) | (x == 1), 1, result)
+    return result
 
 
 @elementwise("F, F")
@@ -42,7 +44,7 @@ def powr(x: Real, y: Real) -> Real:
 def integer_as_pair(n: Integer, like: Real) -> Pair:
     low = abs(n) & 255
     low = where(n < 0, -low, low)
-    return like.dtype(n - low), like.dtype(low)
+    return ordered_sum(like.dtype(n - low), like.dtype(low))
 
 
 @elementwise("F, int32")

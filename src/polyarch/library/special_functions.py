@@ -3,7 +3,7 @@
 from math import inf, nan, pi
 
 from polyarch.library import coefficients
-from polyarch.library.exponentials import exp_of_pair
+from polyarch.library.exponentials import exp, exp_of_pair
 from polyarch.library.floats import copysign
 from polyarch.library.formats import (
     FORMATS,
@@ -15,6 +15,7 @@ from polyarch.library.formats import (
     multiply_pairs,
     pair_of,
     polynomial,
+    product_less,
 )
 from polyarch.library.intrinsics import Pointer, Real, llvm, multiply_add, where
 from polyarch.library.logarithms import log, log_as_pair
@@ -28,16 +29,22 @@ def erf_near_zero(x: Real) -> Real:
     return multiply_add(x, polynomial(x * x, coefficients.ERF), x)
 
 
+def scaled_erfc(x: Real) -> Real:
+    """exp(x**2) * erfc(x). Times 1 + 2 x it is nearly flat, and smooth in (x - 3) / (x + 3)."""
+    return polynomial((x - 3) / (x + 3), coefficients.ERFC) / multiply_add(x, 2, 1)
+
+
 def erfc_of_positive(x: Real) -> Real:
-    """exp(x**2) * erfc(x) * (1 + 2 x) is nearly flat, and smooth in (x - 3) / (x + 3)."""
     x = limit(x, 0, 28)
-    flat = polynomial((x - 3) / (x + 3), coefficients.ERFC)
-    return flat / multiply_add(x, 2, 1) * exp_of_pair(multiply_pairs(pair_of(x), pair_of(-x)))
+    square = x * x
+    return scaled_erfc(x) * exp_of_pair((-square, -product_less(x, x, square)))
 
 
 @elementwise("F")
 def erf(x: Real) -> Real:
-    return where(abs(x) < 1, erf_near_zero(x), copysign(1 - erfc_of_positive(abs(x)), x))
+    # The tail is small beside 1, so the rounding of its exponent does not show.
+    large = limit(abs(x), 0, 6)
+    return where(large < 1, erf_near_zero(x), copysign(multiply_add(scaled_erfc(large), -exp(-(large * large)), 1), x))
 
 
 @elementwise("F")

@@ -4,7 +4,7 @@ from polyarch.ir import types
 from polyarch.ir.builder import Builder
 from polyarch.ir.model import Argument, Function, Instruction, Module, Value, constant
 from polyarch.ir.passes import rewrite
-from polyarch.ir.primitives import LDEXP, is_call, library_name
+from polyarch.ir.primitives import FUSED, LDEXP, is_call, library_name
 from polyarch.ir.types import F16, F32, VOID
 from polyarch.targets.table import Target
 
@@ -14,12 +14,11 @@ _RSQRT, _ESTIMATE = (library_name(name, ["float32"]) for name in ("rsqrt", "esti
 
 def use_instructions(module: Module, target: Target) -> None:
     """AVX-512 scales by a power of two, which is a third of the work of `exp`, and estimates `rsqrt` to 14 bits."""
-    if not target.has_mask_registers:
-        return
-    for symbol in _SCALINGS:
-        if symbol in module.functions:
-            module.functions[symbol] = forwarder(module.functions[symbol], LDEXP)
-    if _RSQRT in module.functions:
+    scalings = dict.fromkeys(_SCALINGS if target.has_mask_registers else (), LDEXP)
+    callees = scalings | (FUSED if target.has_fused_multiply_add else {})
+    for symbol in callees.keys() & module.functions:
+        module.functions[symbol] = forwarder(module.functions[symbol], callees[symbol])
+    if target.has_mask_registers and _RSQRT in module.functions:
         module.functions[_RSQRT] = _refined_rsqrt()
 
 

@@ -8,12 +8,12 @@ from polyarch.backends.nvidia.lanes import VOTE, add_lane_masks
 from polyarch.fatbinary.signature import MAX_ALIGNMENT, Slot, align_up
 from polyarch.ir.builder import Builder
 from polyarch.ir.model import Argument, Constant, Instruction, Value, constant
-from polyarch.ir.primitives import library_name
+from polyarch.ir.primitives import FUSED, library_name
 from polyarch.ir.types import F32, I1, I32, I64, VOID
 from polyarch.targets.table import KIB
 
 # Within OpenCL's error limits, by the PTX manual, and much faster than the library's.
-INSTRUCTIONS = {library_name("rsqrt", ["float32"]): "llvm.nvvm.rsqrt.approx.f"}
+INSTRUCTIONS = {library_name("rsqrt", ["float32"]): "llvm.nvvm.rsqrt.approx.f"} | FUSED
 
 _MAX_STATIC_LOCAL_BYTES = 48 * KIB
 _RELAXED = {"afn", "fast"}
