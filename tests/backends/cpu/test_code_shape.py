@@ -85,9 +85,9 @@ def test_one_instruction_gathers_a_whole_vector_from_a_private_array():
     [
         "int k = 0; while (a[x * n + k] > 0) k++; out[x] = k;",
         "global const int *at = (global const int *)b; float least = a[x];"
-        "for (int e = at[x]; e < at[x + 1]; e++) { float v = a[at[e]] + b[e + n]; if (v < least) out[x] = least = v; }",
+        "for (int e = at[x]; at[e] >= 0; e++) { float v = a[at[e]] + b[e + n]; if (v < least) out[x] = least = v; }",
     ],
-    ids=["a scan", "a graph's row"],
+    ids=["a scan", "a row that ends at a mark"],
 )
 def test_a_loop_that_one_lane_may_run_far_longer_runs_one_item_at_a_time(body):
     assert "%zmm" not in assembly(body, "x86-64-v4")

@@ -52,13 +52,14 @@ def weight_of(block: Block, graph: Graph) -> int:
     return int(_TRIPS ** min(loop.depth, 8)) if loop else 1
 
 
-def speedup(version: Version, target: Target) -> float:
-    """A guess at how much faster vectors are than single work-items."""
+def speedup(version: Version, target: Target, is_balanced: bool = False) -> float:
+    """A guess at how much faster vectors are than single work-items. `is_balanced` if lopsided gangs are kept out."""
     shapes, width = version.shapes, version.gang.width
     scalar = vector = 0.0
     awaited = _loop_inputs(shapes.graph)
     # With no mask registers, or with lopsided lanes, vectors can lose more than a mispredicted branch does.
-    toss_ups = _toss_ups(shapes) if target.has_mask_registers and not may_be_lopsided(shapes) else ()
+    has_toss_ups = is_balanced or (target.has_mask_registers and not may_be_lopsided(shapes))
+    toss_ups = _toss_ups(shapes, is_balanced) if has_toss_ups else ()
     for block in likely_blocks(shapes.graph):
         loop = shapes.graph.innermost_loop.get(block)
         weight = weight_of(block, shapes.graph)
@@ -81,8 +82,8 @@ def code_size(version: Version, target: Target) -> float:
     )
 
 
-def _toss_ups(shapes: Shapes) -> set[Instruction]:
-    """Branches on the order of what their loop has just read from scratch memory. Equality mostly goes one way."""
+def _toss_ups(shapes: Shapes, in_any_memory: bool) -> set[Instruction]:
+    """Branches on the order of what their loop has just read. Equality mostly goes one way."""
     homes = {each: loop for block, loop in shapes.graph.innermost_loop.items() for each in block.instructions}
     users: dict[Value, list[Instruction]] = {}
     for each in homes:
@@ -95,7 +96,8 @@ def _toss_ups(shapes: Shapes) -> set[Instruction]:
         orderings = (each for each in made if each.op in ("icmp", "fcmp") and each.name not in _EQUALITIES)
         return {each for each in reachable(orderings, lambda each: users.get(each, ())) if each.op == "br"}
 
-    loads = [each for each in homes if each.op == "load" and _is_in_scratch(each) and not shapes[each].is_scalar]
+    loads = [each for each in homes if each.op == "load" and not shapes[each].is_scalar]
+    loads = loads if in_any_memory else list(filter(_is_in_scratch, loads))
     # The end of a scan is mispredicted once, however long the scan is.
     staying = {each for each in decided_by(loads) if homes[each].blocks.issuperset(each.blocks)}
     return staying | decided_by(each for each in loads if not _follows_a_counter(each))

@@ -9,9 +9,10 @@ from polyarch.backends.cpu.lanes import Lanes
 from polyarch.backends.cpu.memory import Memory
 from polyarch.backends.cpu.plans import OneByOne, Plan
 from polyarch.backends.cpu.streaming import Streams
+from polyarch.backends.cpu.trips import Probe
 from polyarch.backends.cpu.vectorize import GangEmitter, emit_preflight, emit_scalar
 from polyarch.ir.builder import Builder
-from polyarch.ir.model import Function, Value, constant
+from polyarch.ir.model import FALSE, Function, Value, constant
 from polyarch.ir.types import I64
 from polyarch.targets.table import Target
 
@@ -72,6 +73,8 @@ class ItemLoops:
                 )
                 builder.leave_if(builder.invert(fits), slow)
                 builder.leave_if(builder.invert(emit_preflight(self._lanes(fast, x, y, z))), slow, expect=False)
+                if plan.balance:
+                    builder.leave_if(builder.invert(self._is_balanced(*plan.balance, x, x_end, y, z)), slow)
                 self._full_gang(fast, self._lanes(fast, x, y, z))
                 position.set(x_end)
             builder.leave_if(builder.compare("sge", x, length), done, expect=True)
@@ -91,9 +94,14 @@ class ItemLoops:
             x = position.get()
             count = builder.intrinsic("smin", builder.sub(stop, x), general.gang.lanes)
             advance = builder.new_block()
+            following, tests = builder.add(x, count, "nuw nsw"), list[Value]()
             if plan.worthwhile:
-                with builder.when(builder.invert(emit_preflight(self._lanes(plan.worthwhile, x, y, z))), then=advance):
-                    position.set(following := builder.add(x, count, "nuw nsw"))
+                tests.append(emit_preflight(self._lanes(plan.worthwhile, x, y, z)))
+            if plan.balance:
+                tests.append(self._is_balanced(*plan.balance, x, following, y, z))
+            if tests:
+                with builder.when(builder.invert(builder.fold("and", tests)), then=advance):
+                    position.set(following)
                     self._one_by_one(function, x, following, y, z)
             # Where an index wraps, work-items go one at a time: every stride is right for the first lane.
             count = builder.select(emit_preflight(self._lanes(general, x, y, z)), count, 1)
@@ -103,9 +111,25 @@ class ItemLoops:
             builder.continue_in(advance)
             builder.leave_if(builder.compare("sge", position.get(), stop), done)
 
+    def _is_balanced(self, probe: Probe, least_share: float, start: Value, stop: Value, y: Value, z: Value) -> Value:
+        """Whether the work-items' mean count of trips is at least that share of their greatest."""
+        builder = self.builder
+        distance, total, longest = (builder.variable(I64, 0) for _ in range(3))
+        with builder.count(start, stop) as x:
+            distance.set(0)
+            emit_scalar(builder, probe.function, self._own_ids(x, y, z) | {probe.distance: distance.address})
+            trips = builder.intrinsic("abs", distance.get(), FALSE)
+            total.set(builder.add(total.get(), trips))
+            longest.set(builder.intrinsic("umax", longest.get(), trips))
+        waited = builder.mul(longest.get(), builder.sub(stop, start))
+        return builder.compare("uge", builder.mul(total.get(), 100), builder.mul(waited, round(100 * least_share)))
+
     def _one_by_one(self, function: Function, start: Value, stop: Value, y: Value, z: Value) -> None:
         with self.builder.count(start, stop) as x:
-            emit_scalar(self.builder, function, {key: rows[0] for key, rows in self._ids(x, y, z, 1, 1).items()})
+            emit_scalar(self.builder, function, self._own_ids(x, y, z))
+
+    def _own_ids(self, x: Value, y: Value, z: Value) -> dict[Value, Value]:
+        return {key: rows[0] for key, rows in self._ids(x, y, z, 1, 1).items()}
 
     def _lanes(self, version: Version, x: Value, y: Value, z: Value) -> Lanes:
         gang = version.gang

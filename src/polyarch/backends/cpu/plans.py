@@ -1,5 +1,6 @@
 """Choose how to run a region: once, one work-item at a time, or in gangs of which shape."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from polyarch.backends.cpu.lanes import Gang
 from polyarch.backends.cpu.regions import Region
 from polyarch.backends.cpu.shapes import Shapes
 from polyarch.backends.cpu.strides import Test
+from polyarch.backends.cpu.trips import Probe, find_probe
 from polyarch.ir.cfg import Graph, reachable
 from polyarch.ir.model import Block, Function
 from polyarch.ir.passes import users_of
@@ -31,6 +33,8 @@ from polyarch.targets.table import Target
 ROUTINE_PREFIX = "poly.routine."  # marks a call that loads or stores a texel; see `routines.py`
 _LEAST_SPEEDUP = 1.1  # in doubt, vectors have more to lose than to gain
 _LEAST_MASKED_SPEEDUP = 2  # the estimate is for full vectors, and masked gathers and scatters take twice as long
+_USUAL_BALANCE = 0.8  # the share of busy lanes at which vectors were measured to gain what is estimated
+_MOST_SPEEDUP_FROM_BRANCHES = 2  # how often they are mispredicted is only a guess
 _MOST_LANES = 256
 _MOST_RAGGED_VECTORS = 4  # each lane waits for the slowest, and with no loads there is little latency to hide
 # A processor tracks only a few dozen streams, or loads that may depend on a store. Past that it is far slower.
@@ -59,6 +63,8 @@ class Plan(NamedTuple):
     fast: Version | None
     # If set, a vector that fails this version's guards runs one work-item at a time.
     worthwhile: Version | None = None
+    # If set, so does one whose lanes would be busy in the probed loop for less than this share of their time.
+    balance: tuple[Probe, float] | None = None
 
     @property
     def usual(self) -> Version:
@@ -118,18 +124,23 @@ def plan_region(region: Region, item: Item, limits: Limits, target: Target, opti
         return Plan(general, None)
     single = version(1, 1)
     is_chosen = bool(options.vector_width or options.interleave)
-    if not is_chosen and speedup(single, target) < _LEAST_SPEEDUP:
+    probe = None if is_chosen else find_probe(general.shapes)
+    gain = math.inf if is_chosen else speedup(single, target)
+    if probe:
+        gain = max(gain, min(speedup(single, target, is_balanced=True), _MOST_SPEEDUP_FROM_BRANCHES))
+    if gain < _LEAST_SPEEDUP:
         return OneByOne("gathers, scatters or idle lanes would make vectors slower", single)
     if sum(len(block.instructions) for block in function.blocks) > _LARGEST_WITH_TWO_VERSIONS:
         return Plan(general, None)
+    balance = (probe, _USUAL_BALANCE / gain) if probe else None
     count = options.interleave or min(_interleave(single, target, limits), max(1, limits.total // width))
     fast = _fast_version(version, single, limits, count, bool(options.interleave))
     if not is_chosen and any(single.shapes.guards[each].test is Test.SAME_QUOTIENT for each in single.shapes.assumed):
         # `id / span` has a stride only if `span` is long, and in an FFT it is often not.
         worst = Version.of(single.gang, Shapes(function, item.shapes(False), width, "short divisors", region.hints))
         if speedup(worst, target) < _LEAST_MASKED_SPEEDUP:
-            return Plan(general, fast, single)
-    return Plan(general, fast)
+            return Plan(general, fast, single, balance)
+    return Plan(general, fast, None, balance)
 
 
 def _fast_version(

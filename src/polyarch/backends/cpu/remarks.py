@@ -40,6 +40,9 @@ def _remarks(region: Function, plan: Plan | OneByOne, target: Target) -> Iterato
         gang = version.gang
         rows = f", in each of {gang.rows} rows" if gang.rows > 1 else ""
         yield start, f"vectorised from here: {gang.columns} x {gang.width} work-items side by side{rows}"
+        if plan.balance:
+            cause = f"a loop's mean count of trips is under {plan.balance[1]:.0%} of its greatest"
+            yield start, f"scalar fallback: neighbouring work-items run one at a time where {cause}"
     if version:
         yield from _divergent_loops(version.shapes)
         yield from ((each.location, text) for each in working if (text := _on_access(each, version, target)))
