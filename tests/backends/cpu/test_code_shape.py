@@ -29,6 +29,13 @@ def test_each_level_uses_its_widest_registers(target, register):
     assert "gather" not in text
 
 
+@pytest.mark.parametrize("target", ["x86-64-v2", "x86-64-v3"])
+def test_a_kernel_on_bytes_fills_its_vectors(target):
+    text = assembly("((global uchar *)out)[x] = rhadd(((global uchar *)a)[x], ((global uchar *)b)[x]);", target)
+    fast = busiest_block(text, "pavgb")
+    assert "movdqu" in fast and not re.search(r"mov[dq]\s.*xmm", fast)
+
+
 def test_width_1_uses_no_vectors():
     assert "mulps" not in assembly("out[x] = a[x] * b[x];", options="-vector-width=1")
 

@@ -35,6 +35,7 @@ _LEAST_SPEEDUP = 1.1  # in doubt, vectors have more to lose than to gain
 _LEAST_MASKED_SPEEDUP = 2  # the estimate is for full vectors, and masked gathers and scatters take twice as long
 _USUAL_BALANCE = 0.8  # the share of busy lanes at which vectors were measured to gain what is estimated
 _MOST_SPEEDUP_FROM_BRANCHES = 2  # how often they are mispredicted is only a guess
+_LEAST_VECTOR_BYTES = 16
 _MOST_LANES = 256
 _MOST_RAGGED_VECTORS = 4  # each lane waits for the slowest, and with no loads there is little latency to hide
 # A processor tracks only a few dozen streams, or loads that may depend on a store. Past that it is far slower.
@@ -135,6 +136,7 @@ def plan_region(region: Region, item: Item, limits: Limits, target: Target, opti
     balance = (probe, _USUAL_BALANCE / gain) if probe else None
     count = options.interleave or min(_interleave(single, target, limits), max(1, limits.total // width))
     fast = _fast_version(version, single, limits, count, bool(options.interleave))
+    fast = fast if is_chosen else _fill_vectors(fast)
     if not is_chosen and any(single.shapes.guards[each].test is Test.SAME_QUOTIENT for each in single.shapes.assumed):
         # `id / span` has a stride only if `span` is long, and in an FFT it is often not.
         worst = Version.of(single.gang, Shapes(function, item.shapes(False), width, "short divisors", region.hints))
@@ -170,6 +172,19 @@ def _fast_version(
             return wide
         columns //= 2
     return single
+
+
+def _fill_vectors(version: Version) -> Version:
+    """The same gang in fewer, longer vectors, if it only streams bytes or shorts, which leave a register half empty."""
+    gang, shapes = version.gang, version.shapes
+    accesses = [each for each in shapes.function.instructions() if each.op in ("load", "store") or each.is_ordered]
+    if shapes.divergent or any(each.is_ordered or not shapes[each.address].is_scalar for each in accesses):
+        return version
+    size = max((each.accessed_type.size for each in accesses if shapes[each.address].stride), default=math.inf)
+    factor = int(min(_LEAST_VECTOR_BYTES / (size * gang.width), gang.columns))
+    if factor < 2:
+        return version
+    return version._replace(gang=gang._replace(width=gang.width * factor, columns=gang.columns // factor))
 
 
 def _may_wait_for_another_item(function: Function, graph: Graph) -> bool:
