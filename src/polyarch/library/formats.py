@@ -83,13 +83,13 @@ def polynomial(x: Real, table: dict[int, tuple[float, ...]]) -> Real:
     """`table` holds the coefficients for each width, from the constant term up."""
     terms = table[x.dtype.bits]
     if len(terms) <= LONGEST_CHAIN:
-        return _horner(x, terms)
+        return horner(x, terms)
     # Two chains run side by side. The largest terms still come last, and hide their rounding.
     leading, rest = terms[:3], terms[3:]
-    return _horner(x, (*leading, _horner(x * x, rest[::2]), _horner(x * x, rest[1::2])))
+    return horner(x, (*leading, horner(x * x, rest[::2]), horner(x * x, rest[1::2])))
 
 
-def _horner(x: Real, terms: tuple[Real, ...]) -> Real:
+def horner(x: Real, terms: tuple[Real, ...]) -> Real:
     *others, result = terms
     for coefficient in reversed(others):
         result = multiply_add(result, x, coefficient)

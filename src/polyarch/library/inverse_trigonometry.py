@@ -4,7 +4,7 @@ from math import pi
 
 from polyarch.library import coefficients
 from polyarch.library.floats import copysign
-from polyarch.library.formats import bits_of, constant_pair, polynomial
+from polyarch.library.formats import bits_of, constant_pair, horner, polynomial
 from polyarch.library.intrinsics import Real, llvm, multiply_add, symbol, where
 from polyarch.library.overloads import elementwise
 
@@ -40,7 +40,8 @@ def angle_of(rise: Real, run: Real) -> Real:
     is_steep = rise > run
     slope = where(is_steep, run, rise) / where(is_steep, rise, run)
     square = slope * slope
-    angle = multiply_add(slope * square, polynomial(square, coefficients.ATAN), slope)
+    # The slope reaches 1, so no term is small enough to hide the rounding of two chains.
+    angle = multiply_add(slope * square, horner(square, coefficients.ATAN[slope.dtype.bits]), slope)
     return where(is_steep, quarter_turns_minus(1, angle), angle)
 
 

@@ -1,4 +1,4 @@
-"""Powers and roots, as the exponential of a logarithm that is carried in a pair."""
+"""Powers and roots, as the exponential of a logarithm that is carried in a pair. No branches."""
 
 from math import inf, nan
 
@@ -27,12 +27,10 @@ def finite_exponent(y: Real) -> Pair:
 @elementwise("F, F")
 def pow_(x: Real, y: Real) -> Real:
     result = raise_magnitude(x, finite_exponent(y))
-    if not ((x > 0) & (x < inf) & (y == y)):  # a gang seldom has such a lane, so it skips this
-        is_whole = llvm("trunc", y) == y
-        result = where(is_whole & (llvm("trunc", y / 2) != y / 2), copysign(result, x), result)
-        result = where((y != y) | (~is_whole & (x < 0) & (x > -inf)), nan, result)
-        result = where((y == 0) | (x == 1), 1, result)
-    return result
+    is_whole = llvm("trunc", y) == y
+    result = where(is_whole & (llvm("trunc", y / 2) != y / 2), copysign(result, x), result)
+    result = where((y != y) | (~is_whole & (x < 0) & (x > -inf)), nan, result)
+    return where((y == 0) | (x == 1), 1, result)
 
 
 @elementwise("F, F")

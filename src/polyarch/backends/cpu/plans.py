@@ -27,6 +27,7 @@ from polyarch.ir.cfg import Graph, reachable
 from polyarch.ir.model import Block, Function
 from polyarch.ir.passes import users_of
 from polyarch.ir.primitives import SUB_GROUP_OPERATIONS
+from polyarch.ir.types import F64
 from polyarch.targets.options import Options
 from polyarch.targets.table import Target
 
@@ -200,12 +201,18 @@ def _interleave(version: Version, target: Target, limits: Limits) -> int:
     shapes, loops = version.shapes, version.shapes.graph.loops
     blocks = likely_blocks(shapes.graph)
     carried = [carried_registers(loop, shapes) for loop in loops]
-    count = target.vector_registers // 2 // max(1, *carried) if carried else 4
+    count = target.vector_registers // 2 // max(1, *carried) if carried else _straight_vectors(shapes, target)
     count = min(max(count, 2), 8, int(_INTERLEAVED_BUDGET / max(code_size(version, target), 1)))
     count = min(count, _most_lanes(version, blocks, limits) // version.gang.width)
     if count * version.gang.width > limits.lopsided and may_be_lopsided(shapes):
         count = limits.lopsided // version.gang.width
     return 1 << max(count, 1).bit_length() - 1
+
+
+def _straight_vectors(shapes: Shapes, target: Target) -> int:
+    """For code with no loop. A vector of doubles takes two registers, and a polynomial keeps about four vectors."""
+    has_doubles = any(each.type is F64 and not shapes[each].is_scalar for each in shapes.function.instructions())
+    return min(4, target.vector_registers // (8 if has_doubles else 4))
 
 
 def _most_lanes(version: Version, blocks: Sequence[Block], limits: Limits) -> int:
