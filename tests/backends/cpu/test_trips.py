@@ -66,6 +66,24 @@ def test_lengths_are_read_ahead_only_where_that_is_safe(tmp_path, capsys, name):
     assert ("mean count of trips" in "".join(capsys.readouterr())) == CASES[name][1]
 
 
+def test_a_bounds_check_is_not_taken_for_a_branch_that_vectors_would_save(tmp_path, capsys):
+    (path := tmp_path / "k.py").write_text(
+        """
+import polyarch as poly
+from polyarch import Array, float32, int32
+
+@poly.kernel
+def k(start: Array[int32], column: Array[int32], value: Array[float32], x: Array[float32], y: Array[float32]):
+    row, total = poly.global_id(0), 0.0
+    for e in range(start[row], start[row + 1]):
+        total += value[e] * x[column[e]]
+    y[row] = total
+"""
+    )
+    assert main(["build", str(path), "-t", "x86-64-v3", "--remarks", "-o", str(tmp_path / "k.fat")]) == 0
+    assert "kernel 'k' on x86-64-v3: width 1\n" in "".join(capsys.readouterr())
+
+
 @poly.kernel
 def row_sums(order, start, value, out):
     i = poly.global_id(0)

@@ -94,7 +94,8 @@ def _toss_ups(shapes: Shapes, in_any_memory: bool) -> set[Instruction]:
     def decided_by(loads: Iterable[Instruction]) -> set[Instruction]:
         made = reachable(loads, lambda each: users.get(each, ()))
         orderings = (each for each in made if each.op in ("icmp", "fcmp") and each.name not in _EQUALITIES)
-        return {each for each in reachable(orderings, lambda each: users.get(each, ())) if each.op == "br"}
+        branches = (each for each in reachable(orderings, lambda each: users.get(each, ())) if each.op == "br")
+        return {each for each in branches if len(_likely_targets(each)) > 1}
 
     loads = [each for each in homes if each.op == "load" and not shapes[each].is_scalar]
     loads = loads if in_any_memory else list(filter(_is_in_scratch, loads))
@@ -122,11 +123,15 @@ def _is_in_scratch(access: Instruction) -> bool:
 def likely_blocks(graph: Graph) -> list[Block]:
     likely = {graph.order[0]}
     for block in graph.order:
-        weights = [int(each) for each in re.findall(r"i32 (\d+)", (block.terminator.metadata or {}).get("prof", ""))]
-        shares = zip(block.successors, weights or [1] * len(block.successors), strict=True)
         if block in likely:
-            likely.update(target for target, weight in shares if weight * _RARE >= sum(weights))
+            likely.update(_likely_targets(block.terminator))
     return [block for block in graph.order if block in likely]
+
+
+def _likely_targets(branch: Instruction) -> list[Block]:
+    weights = [int(each) for each in re.findall(r"i32 (\d+)", (branch.metadata or {}).get("prof", ""))]
+    shares = zip(branch.blocks, weights or [1] * len(branch.blocks), strict=True)
+    return [target for target, weight in shares if weight * _RARE >= sum(weights)]
 
 
 def _scalar_cost(instruction: Instruction) -> float:
