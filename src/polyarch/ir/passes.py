@@ -63,6 +63,13 @@ def users_of(function: Function) -> dict[Value, list[Instruction]]:
     return users
 
 
+def counter_steps(value: Value) -> list[Instruction]:
+    """The additions that take a loop's counter to its next value. Empty for anything but a counter."""
+    incoming = value.operands if isinstance(value, Instruction) and value.op == "phi" else ()
+    additions = (each for each in incoming if isinstance(each, Instruction) and each.op in ("add", "gep"))
+    return [each for each in additions if value in each.operands]
+
+
 def restore_dominance(function: Function) -> None:
     """Carry a value through a variable wherever a path can skip its definition and reach a use.
 

@@ -77,12 +77,10 @@ def log_as_pair(x: Real, is_for_power: bool = True) -> Pair:
     square = s * s
     ln2_high, ln2_low = coefficients.LN2[x.dtype.bits]
     high, low = ordered_sum(exponent * ln2_high, 2 * s)
-    low = multiply_add(exponent, ln2_low, low)
-    if not is_for_power:
-        return high, multiply_add(s * square, atanh_series(square), multiply_add(s_low, 2, low))
     # The slope at s is 2 / (1 - s**2).
-    low = multiply_add(s_low, multiply_add(square, multiply_add(square, 2, 2), 2), low)
-    if x.dtype == FLOAT32:
+    slope = multiply_add(square, multiply_add(square, 2, 2), 2) if is_for_power else 2
+    low = multiply_add(s_low, slope, multiply_add(exponent, ln2_low, low))
+    if x.dtype == FLOAT32 or not is_for_power:
         return high, multiply_add(s * square, atanh_series(square), low)
     # Exponents reach further in float64, so the cubic term needs a pair too.
     cube = s * square

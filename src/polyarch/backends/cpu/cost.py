@@ -15,6 +15,7 @@ from polyarch.backends.cpu.tables import find_table
 from polyarch.ir.addresses import linear_address
 from polyarch.ir.cfg import Graph, Loop, reachable
 from polyarch.ir.model import ATOMIC_OPS, DIVISIONS, Block, Instruction, Value
+from polyarch.ir.passes import counter_steps, users_of
 from polyarch.ir.primitives import is_pure, is_slow
 from polyarch.ir.types import LOCAL, PRIVATE
 from polyarch.targets.table import Target
@@ -85,16 +86,16 @@ def code_size(version: Version, target: Target) -> float:
 def _toss_ups(shapes: Shapes, in_any_memory: bool) -> set[Instruction]:
     """Branches on the order of what their loop has just read. Equality mostly goes one way."""
     homes = {each: loop for block, loop in shapes.graph.innermost_loop.items() for each in block.instructions}
-    users: dict[Value, list[Instruction]] = {}
-    for each in homes:
-        for operand in each.operands if is_pure(each) or each.op == "br" else ():
-            if isinstance(operand, Instruction) and homes.get(operand) is homes[each]:
-                users.setdefault(operand, []).append(each)
+    users = users_of(shapes.function)
+
+    def results(value: Instruction) -> list[Instruction]:
+        own = (each for each in users.get(value, ()) if homes.get(each) is homes[value])
+        return [each for each in own if is_pure(each) or each.op == "br"]
 
     def decided_by(loads: Iterable[Instruction]) -> set[Instruction]:
-        made = reachable(loads, lambda each: users.get(each, ()))
+        made = reachable(loads, results)
         orderings = (each for each in made if each.op in ("icmp", "fcmp") and each.name not in _EQUALITIES)
-        branches = (each for each in reachable(orderings, lambda each: users.get(each, ())) if each.op == "br")
+        branches = (each for each in reachable(orderings, results) if each.op == "br")
         return {each for each in branches if len(_likely_targets(each)) > 1}
 
     loads = [each for each in homes if each.op == "load" and not shapes[each].is_scalar]
@@ -218,13 +219,8 @@ def carried_registers(loop: Loop, shapes: Shapes) -> int:
 def walks_a_row(load: Instruction) -> bool:
     """Whether each work-item reads on through memory of its own, one element at a time."""
     terms = linear_address(load.address).terms
-    return any(_is_counter(value) and 0 < factor <= CHUNK_BYTES for value, _, factor in terms)
+    return any(counter_steps(value) and 0 < factor <= CHUNK_BYTES for value, _, factor in terms)
 
 
 def _follows_a_counter(load: Instruction) -> bool:
-    return any(_is_counter(value) for value, _, _ in linear_address(load.address).terms)
-
-
-def _is_counter(value: Value) -> bool:
-    steps = value.operands if isinstance(value, Instruction) and value.op == "phi" else ()
-    return any(isinstance(each, Instruction) and each.op in ("add", "gep") and value in each.operands for each in steps)
+    return any(counter_steps(value) for value, _, _ in linear_address(load.address).terms)

@@ -127,9 +127,7 @@ def plan_region(region: Region, item: Item, limits: Limits, target: Target, opti
     single = version(1, 1)
     is_chosen = bool(options.vector_width or options.interleave)
     probe = None if is_chosen else find_probe(general.shapes)
-    gain = math.inf if is_chosen else speedup(single, target)
-    if probe:
-        gain = max(gain, min(speedup(single, target, is_balanced=True), _MOST_SPEEDUP_FROM_BRANCHES))
+    gain = math.inf if is_chosen else _expected_gain(single, target, bool(probe))
     if gain < _LEAST_SPEEDUP:
         return OneByOne("gathers, scatters or idle lanes would make vectors slower", single)
     if sum(len(block.instructions) for block in function.blocks) > _LARGEST_WITH_TWO_VERSIONS:
@@ -144,6 +142,11 @@ def plan_region(region: Region, item: Item, limits: Limits, target: Target, opti
         if speedup(worst, target) < _LEAST_MASKED_SPEEDUP:
             return Plan(general, fast, single, balance)
     return Plan(general, fast, None, balance)
+
+
+def _expected_gain(single: Version, target: Target, is_balanced: bool) -> float:
+    from_branches = speedup(single, target, is_balanced=True) if is_balanced else 0
+    return max(speedup(single, target), min(from_branches, _MOST_SPEEDUP_FROM_BRANCHES))
 
 
 def _fast_version(
@@ -181,8 +184,9 @@ def _fill_vectors(version: Version) -> Version:
     accesses = [each for each in shapes.function.instructions() if each.op in ("load", "store") or each.is_ordered]
     if shapes.divergent or any(each.is_ordered or not shapes[each.address].is_scalar for each in accesses):
         return version
-    size = max((each.accessed_type.size for each in accesses if shapes[each.address].stride), default=math.inf)
-    factor = int(min(_LEAST_VECTOR_BYTES / (size * gang.width), gang.columns))
+    sizes = (each.accessed_type.size for each in accesses if shapes[each.address].stride)
+    size = max(sizes, default=_LEAST_VECTOR_BYTES)
+    factor = min(_LEAST_VECTOR_BYTES // (size * gang.width), gang.columns)
     if factor < 2:
         return version
     return version._replace(gang=gang._replace(width=gang.width * factor, columns=gang.columns // factor))

@@ -11,6 +11,7 @@ from polyarch.ir.builder import Builder
 from polyarch.ir.cfg import Graph, Loop, reachable
 from polyarch.ir.copying import copy_blocks
 from polyarch.ir.model import Argument, Block, Function, Instruction, Value
+from polyarch.ir.passes import counter_steps
 from polyarch.ir.primitives import CHECK, is_call, is_pure
 from polyarch.ir.types import GLOBAL, I64, LOCAL, PRIVATE, PTR
 
@@ -25,9 +26,8 @@ class Probe(NamedTuple):
 
 
 def find_probe(shapes: Shapes) -> Probe | None:
-    probes = (
-        _probe(shapes, loop, *ends) for loop in shapes.graph.loops if not loop.parent for ends in _ends(loop, shapes)
-    )
+    loops = (loop for loop in shapes.graph.loops if not loop.parent and shapes.divergent_exits(loop))
+    probes = (_probe(shapes, loop, *ends) for loop in loops for ends in _ends(loop, shapes))
     return next(filter(None, probes), None)
 
 
@@ -39,13 +39,12 @@ def _blocks_before(loop: Loop, graph: Graph) -> list[Block]:
 def _ends(loop: Loop, shapes: Shapes) -> Iterator[tuple[Value, Value]]:
     """Where a counter starts, and what it is compared with at an exit."""
     graph, exits = shapes.graph, shapes.divergent_exits(loop)
-    inside = {each for block in loop.blocks for each in block.instructions} if exits else set()
+    inside = {each for block in loop.blocks for each in block.instructions}
     entrance = graph.predecessors[loop.header][0]
     starts: dict[Value, Value] = {}
-    for phi in loop.header.phis if exits else ():
-        for step in phi.operands:
-            if isinstance(step, Instruction) and step in inside and step.op == "add" and phi in step.operands:
-                starts[phi] = starts[step] = phi.incoming(entrance)
+    for phi in loop.header.phis:
+        if phi.type.kind != "pointer" and (steps := counter_steps(phi)):
+            starts |= dict.fromkeys([phi, *steps], phi.incoming(entrance))
     for block in sorted(exits, key=graph.position.__getitem__):
         for test in _comparisons(block.terminator):
             for counter, bound in (test.operands, test.operands[::-1]):
