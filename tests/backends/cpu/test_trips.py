@@ -5,6 +5,7 @@ import pytest
 from fuzz import LEVELS
 
 import polyarch as poly
+from polyarch.backends.cpu import plans
 from polyarch.cli.main import main
 
 COUNT = 203
@@ -64,6 +65,21 @@ def test_lengths_are_read_ahead_only_where_that_is_safe(tmp_path, capsys, name):
     (path := tmp_path / "k.cl").write_text(source(name))
     assert main(["build", str(path), "-t", "x86-64-v4", "--remarks", "-o", str(tmp_path / "k.fat")]) == 0
     assert ("mean count of trips" in "".join(capsys.readouterr())) == CASES[name][1]
+
+
+@pytest.mark.parametrize(("largest", "width"), [(4000, 8), (10, 1)])
+def test_a_region_too_large_for_two_versions_is_not_counted_as_balanced(tmp_path, capsys, monkeypatch, largest, width):
+    monkeypatch.setattr(plans, "_LARGEST_WITH_TWO_VERSIONS", largest)
+    (path := tmp_path / "k.cl").write_text(
+        f"""kernel void k{largest}(global const int *start, global const float *value, global float *out) {{
+            int i = get_global_id(0);
+            float s = 0;
+            {ROW} {{ float d = value[start[e]]; if (d < 0.5f) s += d * value[e & 1023]; }}
+            out[i] = s;
+        }}"""
+    )
+    assert main(["build", str(path), "-t", "x86-64-v3", "--remarks", "-o", str(tmp_path / "k.fat")]) == 0
+    assert f"on x86-64-v3: width {width}\n" in "".join(capsys.readouterr())
 
 
 def test_a_bounds_check_is_not_taken_for_a_branch_that_vectors_would_save(tmp_path, capsys):

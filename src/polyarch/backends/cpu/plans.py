@@ -126,11 +126,12 @@ def plan_region(region: Region, item: Item, limits: Limits, target: Target, opti
         return Plan(general, None)
     single = version(1, 1)
     is_chosen = bool(options.vector_width or options.interleave)
-    probe = None if is_chosen else find_probe(general.shapes)
+    is_large = sum(len(block.instructions) for block in function.blocks) > _LARGEST_WITH_TWO_VERSIONS
+    probe = None if is_chosen or is_large else find_probe(general.shapes)
     gain = math.inf if is_chosen else _expected_gain(single, target, bool(probe))
     if gain < _LEAST_SPEEDUP:
         return OneByOne("gathers, scatters or idle lanes would make vectors slower", single)
-    if sum(len(block.instructions) for block in function.blocks) > _LARGEST_WITH_TWO_VERSIONS:
+    if is_large:
         return Plan(general, None)
     balance = (probe, _USUAL_BALANCE / gain) if probe else None
     count = options.interleave or min(_interleave(single, target, limits), max(1, limits.total // width))
